@@ -41,10 +41,17 @@ class Scene:
     """Scaled pixels of one plane. A pixel has the same value whichever window it is read through."""
 
     def __init__(
-        self, plane: Plane, scaling: Scaling, unit: Unit | None = None, georeference: Georeference | None = None
+        self,
+        plane: Plane,
+        scaling: Scaling,
+        unit: Unit | None = None,
+        georeference: Georeference | None = None,
+        time: str | None = None,
     ) -> None:
         self.plane, self.scaling, self.georeference = plane, scaling, georeference
         self.shape = plane.shape
+        self.time = time
+        """When it was acquired, in ISO 8601 UTC."""
         self.has_data = (unit or plane.unit) is Unit.DISPLAY
         """Whether anything but fill has been read."""
         self.unit = unit or plane.unit or guess_unit(self._patches())
@@ -65,6 +72,14 @@ class Scene:
             )
         amplitude = to_amplitude(values, self.unit)
         return scale_to_sea(amplitude, self.scaling)[window.y0 - y0 : window.y1 - y0, window.x0 - x0 : window.x1 - x0]
+
+    def amplitude(self, window: Window) -> np.ndarray:
+        """[H, W] float32 linear amplitude, with NaN for fill. A display image gives its 0 to 255."""
+        if self.unit is not Unit.DISPLAY:
+            return to_amplitude(self._values(window), self.unit)
+        values, fill = self.plane.read(*window)
+        pixels = np.nan_to_num(values).clip(0, 255).astype(np.float32)
+        return pixels if fill is None else np.where(fill, np.float32(np.nan), pixels)
 
     def _values(self, window: Window) -> np.ndarray:
         """float32 values in the scene's unit, with NaN for fill."""
