@@ -1,8 +1,7 @@
-"""The ships that were found."""
+"""The ships that were found, with the record of the search."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,43 +9,41 @@ import numpy as np
 
 from sar_yolo.errors import UsageError
 from sar_yolo.files import write_atomically
-from sar_yolo.output.geometry import box_geometry
-from sar_yolo.raster.geolocation import Georeference
+from sar_yolo.output.record import Failure, Origin, Provenance, Search, plain
+from sar_yolo.output.ships import Ship, describe
 
-SUFFIXES = (".geojson", ".json")
+__all__ = ["Detections", "Failure", "Origin", "Provenance", "Search", "Ship", "check_format", "describe", "read_result"]
 
-
-@dataclass(frozen=True, kw_only=True)
-class Ship:
-    """One detection. The fields but `geometry` are its GeoJSON properties, and None stands for unknown."""
-
-    source: str | None
-    time: str | None = None
-    label: str
-    score: float
-    x0: float
-    y0: float
-    x1: float
-    y1: float
-    lon: float | None = None
-    lat: float | None = None
-    length_m: float | None = None
-    width_m: float | None = None
-    axis_deg: float | None = None
-    near_shore: bool | None = None
-    geometry: dict[str, Any] | None = field(default=None, repr=False)
-
-    @property
-    def __geo_interface__(self) -> dict[str, Any]:
-        properties = dict(vars(self))
-        return {"type": "Feature", "geometry": properties.pop("geometry"), "properties": properties}
+SUFFIXES = (".geojson", ".json", ".gpkg", ".csv", ".png", ".html")
+MEMBER = "sar_yolo"  # the GeoJSON foreign member that holds the record
 
 
 class Detections:
-    """Ships by source, best first."""
+    """Ships by source, best first; the scenes that were searched for them, and the sources that failed."""
 
-    def __init__(self, ships: Iterable[Ship] = ()) -> None:
+    def __init__(
+        self,
+        ships: Iterable[Ship] = (),
+        searches: Iterable[Search] = (),
+        provenance: Provenance | None = None,
+        failures: Iterable[Failure] = (),
+    ) -> None:
         self._ships = list(ships)
+        self.searches, self.provenance, self.failures = tuple(searches), provenance, tuple(failures)
+
+    @classmethod
+    def join(cls, parts: Iterable["Detections"], failures: Iterable[Failure] = ()) -> "Detections":
+        """One result from several that were made in the same way, and from any further `failures`."""
+        parts = list(parts)
+        made = [part.provenance for part in parts if part.provenance]
+        if any(other != made[0] for other in made):
+            raise UsageError("results that differ in their version, weights or settings cannot be joined")
+        return cls(
+            (ship for part in parts for ship in part),
+            (search for part in parts for search in part.searches),
+            made[0] if made else None,
+            [*(failure for part in parts for failure in part.failures), *failures],
+        )
 
     def __len__(self) -> int:
         return len(self._ships)
@@ -70,37 +67,49 @@ class Detections:
         return np.array([ship.score for ship in self])
 
     @property
+    def record(self) -> dict[str, Any]:
+        """The provenance, searches and failures, as every format stores them."""
+        return {
+            "provenance": self.provenance and plain(vars(self.provenance)),
+            "searches": [search.to_dict() for search in self.searches],
+            "failures": [plain(vars(failure)) for failure in self.failures],
+        }
+
+    @property
     def __geo_interface__(self) -> dict[str, Any]:
-        return {"type": "FeatureCollection", "features": [ship.__geo_interface__ for ship in self]}
+        features = [ship.__geo_interface__ for ship in self]
+        return {"type": "FeatureCollection", "features": features, MEMBER: self.record}
 
     def to_geojson(self) -> str:
         return json.dumps(self.__geo_interface__, allow_nan=False) + "\n"
 
     def save(self, path: str | Path) -> None:
-        """Write RFC 7946 GeoJSON. An earlier file is replaced whole, or not at all."""
-        check_format(Path(path))
-        write_atomically(Path(path).expanduser(), self.to_geojson().encode())
+        """Write the format that the extension names. An earlier file is replaced whole, or not at all."""
+        path = Path(path).expanduser()
+        check_format(path, len(self.searches))
+        write_atomically(path, self.to_geojson().encode())
 
 
-def check_format(path: Path) -> None:
-    if path.suffix.lower() not in SUFFIXES:
-        raise UsageError(f"{path}: the name must end in {' or '.join(SUFFIXES)}")
+def check_format(path: Path, scenes: int = 1) -> None:
+    """Raise what `Detections.save` would for a result of so many `scenes`, if that can be known before the search."""
+    suffix = path.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise UsageError(f"{path}: the name must end in {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]}")
+    if suffix == ".png" and scenes != 1:
+        raise UsageError(f"{path}: a PNG shows one source, not {scenes:,}; an .html report shows any number")
 
 
-def describe(boxes: np.ndarray, names: Sequence[str], source: str | None, place: Georeference | None) -> list[Ship]:
-    """Ships from rows of (x0, y0, x1, y1, score, class), on the map if the raster has a `place` there."""
-    located: list[dict[str, Any]] = [{}] * len(boxes)
-    if place is not None:
-        corners = boxes[:, [[0, 1], [0, 3], [2, 3], [2, 1]]]
-        points = place.locate(np.concatenate([corners.mean(axis=1, keepdims=True), corners], axis=1))
-        centres = points[:, 0].round(7).tolist()
-        located = [
-            {"lon": lon, "lat": lat, "geometry": box_geometry(ring)}
-            for (lon, lat), ring in zip(centres, points[:, 1:], strict=True)
-        ]
-    return [
-        Ship(source=source, label=names[int(label)], score=round(score, 4), x0=x0, y0=y0, x1=x1, y1=y1, **where)
-        for (x0, y0, x1, y1), (score, label), where in zip(
-            boxes[:, :4].round(2).tolist(), boxes[:, 4:].tolist(), located, strict=True
-        )
-    ]
+def read_result(path: Path) -> Detections | None:
+    """The result in a GeoJSON file; None unless it is there, whole, and written by `Detections.save`."""
+    try:
+        stored = json.loads(path.read_bytes())
+        ships = [Ship(**feature["properties"], geometry=feature["geometry"]) for feature in stored["features"]]
+        record, searches, end = stored[MEMBER], [], 0
+        for search in record["searches"]:
+            start, end = end, end + search["ships"]
+            searches.append(Search(**search | {"shape": tuple(search["shape"]), "ships": ships[start:end]}))
+        provenance = record["provenance"] and Provenance(**record["provenance"])
+        failures = [Failure(**failure) for failure in record["failures"]]
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return None
+    return Detections(ships, searches, provenance, failures) if end == len(ships) else None
