@@ -87,7 +87,25 @@ class Detections:
         """Write the format that the extension names. An earlier file is replaced whole, or not at all."""
         path = Path(path).expanduser()
         check_format(path, len(self.searches))
-        write_atomically(path, self.to_geojson().encode())
+        match path.suffix.lower():  # each writer is imported on use, to keep a cold start short
+            case ".gpkg":
+                from sar_yolo.output.geopackage import save_geopackage
+
+                save_geopackage(path, self, self.record)
+            case ".csv":
+                from sar_yolo.output.spreadsheet import save_csv
+
+                save_csv(path, self, self.record)
+            case ".png":
+                from sar_yolo.output.drawing import save_png
+
+                save_png(path, self, self.searches[0], self.record)
+            case ".html":
+                from sar_yolo.output.report import save_report
+
+                save_report(path, self, self.searches, self.record)
+            case _:
+                write_atomically(path, self.to_geojson().encode())
 
 
 def check_format(path: Path, scenes: int = 1) -> None:
@@ -97,6 +115,14 @@ def check_format(path: Path, scenes: int = 1) -> None:
         raise UsageError(f"{path}: the name must end in {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]}")
     if suffix == ".png" and scenes != 1:
         raise UsageError(f"{path}: a PNG shows one source, not {scenes:,}; an .html report shows any number")
+    if suffix == ".gpkg":
+        from sar_yolo.output.geopackage import check_geopackage
+
+        check_geopackage(path)
+    if suffix == ".csv":
+        from sar_yolo.output.spreadsheet import check_csv
+
+        check_csv(path)
 
 
 def read_result(path: Path) -> Detections | None:
