@@ -56,9 +56,11 @@ class Georeference:
     @classmethod
     def through(cls, source: str, crs: CRS, points: list[GroundControlPoint]) -> "Georeference":
         """A spline through `points`. Degrees jump at 180° and bend near a pole, so it is drawn on a local map."""
+        pixels = np.array([(p.col, p.row) for p in points])
+        if not np.isfinite(pixels).all() or np.linalg.matrix_rank(pixels - pixels[0]) < 2:
+            raise RasterError(f"{source}: its georeferencing is unusable: the control points span no area")
         if not crs.is_geographic:
             return cls(source, crs, points)
-        pixels = np.array([(p.col, p.row) for p in points])
         with _reporting(source):
             lon, lat = warp.transform(crs, WGS84, [p.x for p in points], [p.y for p in points])
             if not (np.isfinite([lon, lat]).all() and np.abs(lat).max() <= 90):
@@ -118,7 +120,7 @@ def _reporting(source: str) -> Iterator[None]:
     try:
         with rasterio.env.env_ctx_if_needed():
             yield
-    except (CPLE_BaseError, np.linalg.LinAlgError) as error:
+    except CPLE_BaseError as error:
         raise RasterError(f"{source}: its georeferencing is unusable: {error}") from error
 
 

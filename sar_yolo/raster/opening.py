@@ -28,15 +28,36 @@ GDAL_OPTIONS = {
 @contextmanager
 def open_dataset(path: Path) -> Iterator[DatasetReader]:
     """Open `path`. Any GDAL failure, also in later reads, becomes a `RasterError`."""
-    with rasterio.Env(**GDAL_OPTIONS):
-        _check_sources(path, set())
-        with _open(path) as dataset:
-            if dataset.width * dataset.height > MAX_PIXELS:
-                raise RasterError(f"{path}: {dataset.width} × {dataset.height} is past the limit of 100 gigapixels")
-            try:
-                yield dataset
-            except RasterioError as error:
-                raise RasterError(f"{path}: truncated or damaged: {error.__cause__ or error}") from error
+    with rasterio.Env(**GDAL_OPTIONS), open_file(path) as dataset, reading(path):
+        yield dataset
+
+
+@contextmanager
+def reading(source: object) -> Iterator[None]:
+    """Reports a failed read as the fault of `source`."""
+    try:
+        yield
+    except RasterioError as error:
+        raise RasterError(f"{source}: truncated or damaged: {error.__cause__ or error}") from error
+
+
+def open_file(path: Path) -> DatasetReader:
+    """Open an image or a VRT, for a caller that has set `GDAL_OPTIONS` and will close it."""
+    _check_sources(path, set())
+    return _open(path)
+
+
+def open_with(name: str | Path, drivers: list[str]) -> DatasetReader:
+    """Open a name that GDAL knows, with no driver but `drivers`."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+            dataset = DatasetReader(name, driver=drivers)
+    except UnicodeError as error:
+        raise RasterError(f"{name}: GDAL cannot open a name that is not UTF-8") from error
+    if dataset.width * dataset.height > MAX_PIXELS:
+        dataset.close()
+        raise RasterError(f"{name}: {dataset.width} × {dataset.height} is past the limit of 100 gigapixels")
+    return dataset
 
 
 def _is_vrt(path: Path) -> bool:
@@ -49,10 +70,7 @@ def _open(path: Path) -> DatasetReader:
     if path.stat().st_size == 0:
         raise RasterError(f"{path}: the file is empty")
     try:
-        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-            return DatasetReader(path.absolute(), driver=["VRT"] if _is_vrt(path) else DRIVERS)
-    except UnicodeError as error:
-        raise RasterError(f"{path}: GDAL cannot open a name that is not UTF-8") from error
+        return open_with(path.absolute(), ["VRT"] if _is_vrt(path) else DRIVERS)
     except RasterioError as error:
         cause = "not a TIFF, PNG, JPEG, JPEG 2000, BMP or VRT image" if "not recognized" in str(error) else error
         raise RasterError(f"{path}: cannot be opened: {cause}") from error

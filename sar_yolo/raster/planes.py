@@ -1,15 +1,33 @@
 """The stored values of one band, from a file or an array, with what their metadata says about them."""
 
-from typing import Protocol
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 
-from sar_yolo.raster.bands import choose_band
-from sar_yolo.raster.radiometry import Unit, tagged_unit
+from sar_yolo.raster.bands import rank_bands
+from sar_yolo.raster.radiometry import Unit, tagged_unit, untagged_fill
 
 RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+PROBE_STEP = 32  # a band is empty if rows this far apart hold only fill
+
+
+class Window(NamedTuple):
+    """Whole pixels, from (x0, y0) up to but not including (x1, y1)."""
+
+    x0: int
+    y0: int
+    x1: int
+    y1: int
+
+
+def cut(window: Window, side: int) -> Iterator[Window]:
+    """`window` in squares, row by row."""
+    for y in range(window.y0, window.y1, side):
+        for x in range(window.x0, window.x1, side):
+            yield Window(x, y, min(x + side, window.x1), min(y + side, window.y1))
 
 
 class Plane(Protocol):
@@ -17,6 +35,8 @@ class Plane(Protocol):
 
     source: str
     shape: tuple[int, int]
+    windows: list[Window]
+    """The parts that can hold data."""
     band: str
     """The band that was chosen, in words."""
     unit: Unit | None
@@ -25,6 +45,26 @@ class Plane(Protocol):
     def read(self, x0: int, y0: int, x1: int, y1: int) -> tuple[np.ndarray, np.ndarray | None]:
         """The values, and where they are tagged as fill."""
         ...
+
+
+def fill_of(values: np.ndarray, tagged: np.ndarray | None) -> np.ndarray:
+    """All the fill in what `Plane.read` returned. Black in an 8-bit image is not fill."""
+    untagged = np.zeros(values.shape, bool) if values.dtype == np.uint8 else untagged_fill(values)
+    return untagged if tagged is None else tagged | untagged
+
+
+def holds_data(plane: Plane) -> bool:
+    """Whether some rows hold more than fill. It reads from the top, which a zip is quick at, and stops at the first."""
+    rows = ((x0, y, x1, y + 1) for x0, y0, x1, y1 in plane.windows for y in range(y0, y1, PROBE_STEP))
+    return any(not fill_of(*plane.read(*row)).all() for row in rows)
+
+
+def band_names(dataset: DatasetReader) -> list[str | None]:
+    bands = zip(dataset.indexes, dataset.descriptions, dataset.colorinterp, strict=True)
+    return [
+        "alpha" if colour is ColorInterp.alpha else name or dataset.tags(number).get("POLARIZATION")
+        for number, name, colour in bands
+    ]
 
 
 def _unit_of_type(dtype: str) -> Unit | None:
@@ -42,10 +82,10 @@ class FilePlane:
 
     def __init__(self, dataset: DatasetReader, band: int | str | None, source: str) -> None:
         self._dataset, self.source = dataset, source
-        self.shape = dataset.shape
+        self.shape, self.windows = dataset.shape, [Window(0, 0, dataset.width, dataset.height)]
         colours = dataset.colorinterp
-        names = ["alpha" if c is ColorInterp.alpha else n for n, c in zip(dataset.descriptions, colours, strict=True)]
-        self._number = choose_band(names, band, source)
+        names = band_names(dataset)
+        self._number = rank_bands(names, band, source)[0]
         index = self._number - 1
         dtype, name = dataset.dtypes[index], names[index]
         self._is_rgb = band is None and name is None and dtype == "uint8" and colours[:3] == RGB
@@ -91,12 +131,13 @@ class ArrayPlane:
 
     def __init__(self, stack: np.ndarray, band: int | str | None) -> None:
         self.source = "array"
-        number = choose_band([None] * len(stack), band, self.source)
+        number = rank_bands([None] * len(stack), band, self.source)[0]
         is_rgb = band is None and stack.dtype == np.uint8 and len(stack) in (3, 4)
         self._values = _grey(stack[:3]) if is_rgb else stack[number - 1]
         if is_rgb and len(stack) == 4:
             self._values = np.ma.masked_where(stack[3] == 0, self._values)
         self.shape = (stack.shape[1], stack.shape[2])
+        self.windows = [Window(0, 0, stack.shape[2], stack.shape[1])]
         self.band = "RGB as grey" if is_rgb else f"band {number}"
         self.unit = _unit_of_type(stack.dtype.name)
 

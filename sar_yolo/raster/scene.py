@@ -1,31 +1,29 @@
 """One band of a raster, read window by window as the 8-bit pixels that a network sees."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol, TypeVar
 
 import cv2
 import numpy as np
+import rasterio
 
 from sar_yolo.card import Scaling
 from sar_yolo.errors import RasterError
+from sar_yolo.raster.bands import rank_bands
 from sar_yolo.raster.geolocation import Georeference
-from sar_yolo.raster.opening import open_dataset
-from sar_yolo.raster.planes import ArrayPlane, FilePlane, Plane
+from sar_yolo.raster.mosaic import Mosaic, MosaicPlane, Tiles
+from sar_yolo.raster.opening import GDAL_OPTIONS, open_dataset, reading
+from sar_yolo.raster.planes import ArrayPlane, FilePlane, Plane, Window, band_names, cut, holds_data
 from sar_yolo.raster.radiometry import HIGHEST_DB, Unit, guess_unit, to_amplitude, untagged_fill
+from sar_yolo.raster.safe import Product, is_product
 from sar_yolo.raster.scaling import scale_to_sea
+from sar_yolo.raster.times import acquisition_time
 
 PATCH = 256  # the side of the patches that the unit is guessed from
 
-
-class Window(NamedTuple):
-    """Whole pixels, from (x0, y0) up to but not including (x1, y1)."""
-
-    x0: int
-    y0: int
-    x1: int
-    y1: int
+Choice = TypeVar("Choice")
 
 
 class Image(Protocol):
@@ -49,7 +47,7 @@ class Scene:
         time: str | None = None,
     ) -> None:
         self.plane, self.scaling, self.georeference = plane, scaling, georeference
-        self.shape = plane.shape
+        self.shape, self.windows = plane.shape, plane.windows
         self.time = time
         """When it was acquired, in ISO 8601 UTC."""
         self.has_data = (unit or plane.unit) is Unit.DISPLAY
@@ -93,27 +91,51 @@ class Scene:
 
     def _patches(self) -> Iterator[np.ndarray]:
         """The whole scene in patches, in an order that is fixed but spread all over it."""
-        height, width = self.shape
-        cols = -(-width // PATCH)
-        for index in np.random.default_rng(0).permutation(cols * -(-height // PATCH)):
-            y, x = (PATCH * int(step) for step in divmod(index, cols))
-            yield self._values(Window(x, y, min(x + PATCH, width), min(y + PATCH, height)))
+        patches = [patch for window in self.windows for patch in cut(window, PATCH)]
+        for index in np.random.default_rng(0).permutation(len(patches)):
+            yield self._values(patches[index])
 
 
 @contextmanager
 def open_scene(
-    source: Path | np.ndarray, scaling: Scaling, band: int | str | None = None, unit: Unit | None = None
+    source: Path | Mosaic | np.ndarray, scaling: Scaling, band: int | str | None = None, unit: Unit | None = None
 ) -> Iterator[Scene]:
-    """Open a raster file, or an array of shape [H, W], [bands, H, W] or [H, W, bands]."""
+    """Open a raster file, a SAFE product, a mosaic, or an array of shape [H, W], [bands, H, W] or [H, W, bands]."""
     if isinstance(source, np.ndarray):
         if source.ndim not in (2, 3) or source.size == 0 or source.dtype.kind not in "uifc":
             raise RasterError(f"array: expected numbers in 2 or 3 dimensions, not {source.dtype} {source.shape}")
         channels_last = source.ndim == 3 and source.shape[2] <= min(4, source.shape[0] - 1)
         stack = np.moveaxis(source, 2, 0) if channels_last else source.reshape(-1, *source.shape[-2:])
-        yield Scene(ArrayPlane(stack, band), scaling, unit)
+        choices = _choices([None] * len(stack), band, "array")
+        yield Scene(_first_with_data(lambda choice: ArrayPlane(stack, choice), choices), scaling, unit)
+    elif isinstance(source, Mosaic):
+        with rasterio.Env(**GDAL_OPTIONS), closing(Tiles(source.paths)) as tiles:
+            choices = _choices(band_names(tiles[0]), band, str(source))
+            plane = _first_with_data(lambda choice: MosaicPlane(source, tiles, choice), choices)
+            yield Scene(plane, scaling, unit, source.georeference, source.time)
+    elif is_product(source):
+        with rasterio.Env(**GDAL_OPTIONS), reading(source), ExitStack() as opened:
+            product = Product(source, band)
+            plane = _first_with_data(lambda name: opened.enter_context(product.open(name)), product.polarisations)
+            yield Scene(plane, scaling, unit, product.georeference, product.time)
     else:
         with open_dataset(source) as dataset:
-            yield Scene(FilePlane(dataset, band, str(source)), scaling, unit, Georeference.of(dataset))
+            choices = _choices(band_names(dataset), band, str(source))
+            plane = _first_with_data(lambda choice: FilePlane(dataset, choice, str(source)), choices)
+            yield Scene(plane, scaling, unit, Georeference.of(dataset), acquisition_time(dataset.tags()))
+
+
+def _choices(names: Sequence[str | None], band: int | str | None, source: str) -> list[int | str | None]:
+    """What to ask a plane for, in turn. The first stays as the user left it, so that colours are read as grey."""
+    return [band, *rank_bands(names, band, source)[1:]]
+
+
+def _first_with_data(open_plane: Callable[[Choice], Plane], choices: Sequence[Choice]) -> Plane:
+    """The first choice that holds more than fill, or the very first if none does."""
+    best = open_plane(choices[0])
+    if len(choices) == 1 or holds_data(best):
+        return best
+    return next(filter(holds_data, map(open_plane, choices[1:])), best)
 
 
 def read_whole(image: Image, zoom: float = 1.0) -> np.ndarray:

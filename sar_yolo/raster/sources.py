@@ -2,11 +2,13 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
 from sar_yolo.errors import RasterError
+from sar_yolo.raster.safe import MANIFEST, folder_of, is_measurement, is_product_folder, is_zip, zipped_name
 
 RASTER_SUFFIXES = frozenset({".tif", ".tiff", ".png", ".jpg", ".jpeg", ".bmp", ".jp2", ".vrt"})
 
@@ -33,9 +35,9 @@ def walk(folder: Path) -> Iterator[Path]:
 
 
 def expand(source: str | Path) -> list[Path]:
-    """The rasters that `source` names: itself, those below a folder, or those that match a glob."""
+    """The rasters and products that `source` names: itself, those below a folder, or those that match a glob."""
     path = Path(os.path.expanduser(source))  # noqa: PTH111  # which leaves a name such as `~a.tif` alone
-    if path.is_file():
+    if path.is_file() or is_product_folder(path):
         return [path]
     if path.is_dir():
         matches = [path]
@@ -43,15 +45,43 @@ def expand(source: str | Path) -> list[Path]:
         matches = [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
         if not matches:
             raise RasterError(f"{source}: no such file")
-    found = [file for match in matches for file in (walk(match) if match.is_dir() else [match]) if is_raster(file)]
+    found: dict[object, Path] = {}
+    for key, raster in (entry for match in matches for entry in _find(match)):
+        earlier = found.setdefault(key, raster)
+        if earlier != raster and (folder := raster if raster.is_dir() else folder_of(raster)):
+            found[key] = folder  # two measurement files, or a zip and the quicker folder that it was unpacked to
     if not found:
-        raise RasterError(f"{source}: holds no rasters ({', '.join(sorted(RASTER_SUFFIXES))})")
-    return found
+        raise RasterError(f"{source}: holds no rasters ({', '.join(sorted(RASTER_SUFFIXES))}) or SAFE products")
+    return list(found.values())
+
+
+def _find(match: Path) -> Iterator[tuple[object, Path]]:
+    """The rasters and products in a file or folder, each with a key that all forms of one product share."""
+    for file in walk(match) if match.is_dir() else [match]:
+        if folder := folder_of(file):
+            if file.name == MANIFEST or folder.is_relative_to(match):
+                yield _product_key(folder.parent, folder.name), folder
+            elif is_measurement(file):
+                yield _product_key(folder.parent, folder.name), file
+        elif is_raster(file):
+            yield file, file
+        elif is_zip(file) and not file.name.startswith(".") and (name := zipped_name(file)):
+            yield _product_key(file.parent, name if _is_unique(name) else file.stem), file
+
+
+def _is_unique(name: str) -> bool:
+    return bool(re.match(r"S1[A-Z]_.*_\d{8}T\d{6}_", name))
+
+
+def _product_key(parent: Path, name: str) -> object:
+    stem = name.removesuffix(".SAFE")
+    return stem if _is_unique(name) else (parent, stem)
 
 
 def distinct(rasters: Iterable[Raster]) -> list[Raster]:
     """`rasters` with each file once, under the first name that it was given. Arrays are all kept."""
     first: dict[object, Raster] = {}
     for position, raster in enumerate(rasters):
-        first.setdefault(raster.resolve() if isinstance(raster, Path) else position, raster)
+        named = raster.parent if isinstance(raster, Path) and raster.name == MANIFEST else raster
+        first.setdefault(named.resolve() if isinstance(named, Path) else position, raster)
     return list(first.values())

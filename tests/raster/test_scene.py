@@ -1,12 +1,14 @@
 import cv2
 import numpy as np
 import pytest
+import rasterio
 from hypothesis import given
 from hypothesis import strategies as st
 from support import put, scaled, write_raster
 
 from sar_yolo.card import Scaling
 from sar_yolo.errors import RasterError
+from sar_yolo.raster.planes import FilePlane
 from sar_yolo.raster.radiometry import Unit
 from sar_yolo.raster.scene import Window, open_scene
 from sar_yolo.raster.simulation import simulate
@@ -115,3 +117,56 @@ def test_hundredths_of_a_db_need_their_scale(tmp_path):
         '<PAMDataset><PAMRasterBand band="1"><Scale>0.01</Scale></PAMRasterBand></PAMDataset>',
     )
     assert np.abs(scaled(path).astype(int) - CLEAN).mean() < 0.1
+
+
+@pytest.mark.parametrize("fill", [0, np.nan])
+@pytest.mark.parametrize("names", [("VH", "angle", "VV"), (None, "angle", None)])
+def test_an_empty_band_gives_way_unless_it_was_asked_for(tmp_path, fill, names):
+    path = write_raster(tmp_path / "a.tif", [AMPLITUDE * fill, AMPLITUDE * 0 + 35, AMPLITUDE], names)
+    assert gap(scaled(path), CLEAN) <= 1
+    assert gap(scaled(np.stack([AMPLITUDE * fill, AMPLITUDE])), CLEAN) <= 1
+    assert not scaled(path, band=1).any()
+
+
+def test_choosing_a_band_reads_one_row_of_a_full_scene(tmp_path, monkeypatch):
+    windows, read = [], FilePlane.read
+    monkeypatch.setattr(FilePlane, "read", lambda plane, *window: windows.append(window) or read(plane, *window))
+    with open_scene(write_raster(tmp_path / "a.tif", np.uint16([AMPLITUDE] * 2), ("VV", "VH")), Scaling()):
+        assert windows == [(0, 0, 520, 1)]
+
+
+@pytest.mark.parametrize(("unit", "convert"), [(Unit.POWER, np.square), (Unit.DB, lambda a: 20 * np.log10(a))])
+def test_amplitude_is_linear_with_nan_for_fill(unit, convert):
+    with open_scene(np.pad(convert(AMPLITUDE), 2, constant_values=-9999), Scaling(), unit=unit) as scene:
+        found = scene.amplitude(Window(0, 1, 30, 20))
+    assert found.dtype == np.float32
+    np.testing.assert_allclose(found, np.pad(AMPLITUDE, 2, constant_values=np.nan)[1:20, :30], rtol=1e-5)
+
+
+def test_the_amplitude_of_a_display_image_keeps_black(tmp_path):
+    with open_scene(write_raster(tmp_path / "a.tif", np.uint8([[0, 9, 255]]), nodata=9), Scaling()) as scene:
+        np.testing.assert_array_equal(scene.amplitude(Window(0, 0, 3, 1)), [[0, np.nan, 255]])
+
+
+@pytest.mark.parametrize(
+    ("tag", "text", "expected"),
+    [
+        ("ACQUISITION_START_TIME", "2022-06-12T17:33:29.384150", "2022-06-12T17:33:29Z"),
+        ("ZERO_DOPPLER_START_TIME", "2022-06-12T17:33:29.384150Z", "2022-06-12T17:33:29Z"),
+        ("acquisition_start_utc", "2022-06-13 01:33:29+08:00", "2022-06-12T17:33:29Z"),
+        (
+            "TIFFTAG_IMAGEDESCRIPTION",
+            '{"collect": {"start_timestamp": "2022-06-12T17:33:29.1Z"}}',
+            "2022-06-12T17:33:29Z",
+        ),
+        ("TIFFTAG_DATETIME", "2022:06:12 17:33:29", None),
+        ("ACQUISITION_START_TIME", "2022-06-12", None),
+        ("ACQUISITION_START_TIME", "UNK", None),
+    ],
+)
+def test_only_an_acquisition_time_is_the_time(tmp_path, tag, text, expected):
+    path = write_raster(tmp_path / "a.tif", CLEAN, transform=rasterio.Affine.scale(2))
+    with rasterio.open(path, "r+") as dataset:
+        dataset.update_tags(**{tag: text})
+    with open_scene(path, Scaling()) as scene:
+        assert scene.time == expected
