@@ -1,5 +1,7 @@
 """Rasters as users bring them, through `detect` and the bundled model."""
 
+import json
+
 import cv2
 import numpy as np
 import pytest
@@ -108,3 +110,14 @@ def test_a_bad_file_is_one_line_and_leaves_the_output(cli, tmp_path, content):
     code, _, err = cli("predict", "a.tif", "-o", "ships.geojson")
     assert (code, sum("a.tif: " in line for line in err.splitlines())) == (1, 1)
     assert (tmp_path / "ships.geojson").read_text() == "earlier"
+
+
+def test_power_taken_for_amplitude_has_the_same_ships(anchorage):
+    pixels, ships = anchorage
+    assert_all_16(detect((pixels / 600) ** 2, unit="amplitude").boxes, ships)
+
+
+def test_a_tile_of_fill_gives_a_valid_empty_file(cli, tmp_path):
+    write_raster(tmp_path / "a.tif", np.zeros((2, 64, 64), np.uint16), ("VV", "VH"))
+    assert cli("predict", "a.tif", "-o", "ships.geojson")[0] == 0
+    assert json.loads((tmp_path / "ships.geojson").read_text())["features"] == []
