@@ -23,8 +23,8 @@ def main(path: str) -> None:
     mask = RoaringMask.new(LandmaskProvider.Gshhg)
     lon = np.arange(-180 * PER_DEGREE, 180 * PER_DEGREE) / PER_DEGREE
     lat = np.arange(-90 * PER_DEGREE, 90 * PER_DEGREE)[::-1] / PER_DEGREE
-    grid = Affine.translation(lon[0], lat[0]) * Affine.scale(1 / PER_DEGREE, -1 / PER_DEGREE)
-    place = {"crs": "EPSG:4326", "transform": grid * Affine.translation(-0.5, -0.5)}
+    side = 1 / PER_DEGREE
+    place = {"crs": "EPSG:4326", "transform": Affine(side, 0, lon[0] - side / 2, 0, -side, lat[0] + side / 2)}
     storage = {"nbits": 1, "compress": "CCITTFAX4", "tiled": True, "blockxsize": TILE, "blockysize": TILE}
     with rasterio.open(path, "w", "GTiff", len(lon), len(lat), 1, dtype="uint8", **place, **storage) as dataset:
         dataset.update_tags(

@@ -7,6 +7,7 @@ import numpy as np
 import rasterio
 import shapely
 from rasterio.io import DatasetReader
+from rasterio.transform import rowcol
 
 from sar_yolo.catalog import DATA
 from sar_yolo.raster.geolocation import metres_per_degree, wrap
@@ -35,7 +36,7 @@ class LandMap:
         if not len(lonlat):
             return found
         with rasterio.open(self.path) as dataset:
-            cells = np.floor(np.column_stack(~dataset.transform * tuple(lonlat.T))).astype(int)
+            cells = np.column_stack(rowcol(dataset.transform, *lonlat.T)[::-1])
             sides = _degree(lonlat) * dataset.res
             blocks = np.unique(cells // BLOCK, axis=0, return_inverse=True)[1]
             for block in range(blocks.max() + 1):
