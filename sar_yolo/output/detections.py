@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sar_yolo.errors import UsageError
+from sar_yolo.errors import OutputError, UsageError
 from sar_yolo.files import write_atomically
 from sar_yolo.output.record import Failure, Origin, Provenance, Search, plain
 from sar_yolo.output.ships import Ship, describe
@@ -78,6 +78,8 @@ class Detections:
     @property
     def __geo_interface__(self) -> dict[str, Any]:
         features = [ship.__geo_interface__ for ship in self]
+        for feature in features:
+            feature["properties"]["source"] = plain(feature["properties"]["source"])
         return {"type": "FeatureCollection", "features": features, MEMBER: self.record}
 
     def to_geojson(self) -> str:
@@ -115,18 +117,21 @@ def check_format(path: Path, scenes: int = 1) -> None:
         raise UsageError(f"{path}: the name must end in {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]}")
     if suffix == ".png" and scenes != 1:
         raise UsageError(f"{path}: a PNG shows one source, not {scenes:,}; an .html report shows any number")
-    if suffix == ".gpkg":
-        from sar_yolo.output.geopackage import check_geopackage
+    try:
+        if path.is_file() and suffix == ".gpkg":
+            from sar_yolo.output.geopackage import check_geopackage
 
-        check_geopackage(path)
-    if suffix == ".csv":
-        from sar_yolo.output.spreadsheet import check_csv
+            check_geopackage(path)
+        if suffix == ".csv":
+            from sar_yolo.output.spreadsheet import check_csv
 
-        check_csv(path)
+            check_csv(path)
+    except OSError as error:
+        raise OutputError(f"{path}: cannot write: {error.strerror}") from error
 
 
 def read_result(path: Path) -> Detections | None:
-    """The result in a GeoJSON file; None unless it is there, whole, and written by `Detections.save`."""
+    """The result in a GeoJSON file. None if there is none, or if its record does not account for its ships."""
     try:
         stored = json.loads(path.read_bytes())
         ships = [Ship(**feature["properties"], geometry=feature["geometry"]) for feature in stored["features"]]

@@ -15,6 +15,7 @@ from sar_yolo.files import write_atomically
 from sar_yolo.output.pictures import LARGEST_SIDE, photograph, scene_boxes, searched_window
 from sar_yolo.output.record import Search
 from sar_yolo.output.ships import Ship
+from sar_yolo.raster.mosaic import Mosaic
 
 YELLOW = (60, 210, 255)  # blue, green, red
 SMALLEST_BOX = 8  # in a reduced picture
@@ -24,7 +25,9 @@ HEADER_BYTES = 33  # the signature and the IHDR chunk
 def save_png(path: Path, ships: Iterable[Ship], search: Search, record: dict[str, Any]) -> None:
     if search.origin is None:
         raise UsageError(f"{path}: this result no longer has the pixels to draw on; search its source again")
-    if isinstance(source := search.origin.raster, Path) and path.exists() and source.exists() and path.samefile(source):
+    raster = search.origin.raster
+    sources = raster.paths if isinstance(raster, Mosaic) else [raster]
+    if path.exists() and any(isinstance(file, Path) and file.exists() and path.samefile(file) for file in sources):
         raise UsageError(f"{path}: it is the source itself; choose another name")
     (pixels, view, step), _ = photograph(search.origin, searched_window(search), LARGEST_SIDE, np.empty((0, 4)))
     canvas = cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)

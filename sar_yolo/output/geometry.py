@@ -52,7 +52,7 @@ def footprint(area: shapely.Geometry, place: Georeference | None) -> dict[str, A
     inside = np.array([_enclosed(ring) for ring in np.split(points, shapely.get_num_coordinates(rings).cumsum()[:-1])])
     by_part = np.split(inside, np.flatnonzero(np.diff(owners)) + 1)
     whole = shapely.union_all([shapely.difference(shell, shapely.union_all(holes)) for shell, *holes in by_part])
-    pixel = (whole.area / area.area) ** 0.5
+    pixel = (whole.area / area.area * np.cos(np.radians(np.abs(points[:, 1]).max()))) ** 0.5  # in degrees of latitude
     return polygons(shapely.transform(shapely.simplify(whole, pixel / 4), lambda xy: xy.round(7)))
 
 

@@ -21,8 +21,6 @@ SEARCH_COLUMNS = {
 
 def check_geopackage(path: Path) -> None:
     """Refuse to replace a database that holds more than an earlier result, or that has changes pending."""
-    if not path.is_file():
-        return
     target = path.resolve()
     if any(log.is_file() and log.stat().st_size for log in (Path(f"{target}-wal"), Path(f"{target}-journal"))):
         raise UsageError(f"{path}: another program is changing it; close it there, or choose another name")

@@ -4,12 +4,14 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sar_yolo.card import Scaling
 from sar_yolo.output.ships import Ship
+from sar_yolo.raster.mosaic import Mosaic
 from sar_yolo.raster.radiometry import Unit
 from sar_yolo.version import __version__
 
@@ -40,7 +42,7 @@ class Failure:
 class Origin:
     """The arguments of `open_scene` that give a scene again, for pictures."""
 
-    raster: Any
+    raster: Path | Mosaic | np.ndarray
     scaling: Scaling
     band: int | str | None = None
     unit: Unit | None = None

@@ -23,7 +23,7 @@ function show(number) {
   if (!scenes[number] || scenes[number] === scene) return;
   scene = scenes[(chooser.selectedIndex = number)];
   overview = scene.image && Object.assign(new Image(), { onload: redraw, src: scene.image });
-  $("#status").textContent = !overview ? "No picture: the source could not be read again"
+  $("#status").textContent = !overview ? "No picture: the source's pixels were not at hand"
     : scene.step > 1 ? `Reduced ${scene.step}×; zoom in for ships at full resolution` : "Full resolution";
   fit();
 }
@@ -99,15 +99,16 @@ function draw() {
 
   if (!$("#boxes").checked) return;
   pen.font = `600 11px ${getComputedStyle(canvas).fontFamily}`;
-  for (const ship of visible) if (ship !== chosen) mark(ship, YELLOW, 1.5, visible.length <= 60);
-  if (visible.includes(chosen)) mark(chosen, BLUE, 2.5, true);
+  const crowded = visible.length > 60;
+  for (const ship of visible) if (ship !== chosen) mark(ship, YELLOW, crowded ? 1 : 1.5, crowded);
+  if (visible.includes(chosen)) mark(chosen, BLUE, 2.5, false);
 }
 
-function mark(ship, colour, weight, labelled) {
-  const [left, top, across, down] = place(ship.box, SMALLEST_BOX);
+function mark(ship, colour, weight, modest) {
+  const [left, top, across, down] = place(ship.box, SMALLEST_BOX / (modest ? 2 : 1));
   Object.assign(pen, { strokeStyle: colour, fillStyle: colour, lineWidth: weight });
   pen.strokeRect(left - weight / 2, top - weight / 2, across + weight, down + weight);
-  if (!labelled) return;
+  if (modest) return;
   const label = [ship.row.querySelector(".score").textContent, left - weight, top - weight - 4];
   Object.assign(pen, { strokeStyle: "#000c", lineWidth: 3, lineJoin: "round" }).strokeText(...label);
   pen.fillText(...label);

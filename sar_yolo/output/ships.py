@@ -46,7 +46,7 @@ def describe(
     time: str | None = None,
     hulls: np.ndarray | None = None,
     near_shore: np.ndarray | Sequence[bool | None] | None = None,
-    source_at: Callable[[float, float], tuple[Path, Any]] | None = None,
+    source_at: Callable[[float, float], tuple[Path, tuple[int, int]]] | None = None,
 ) -> list[Ship]:
     """A ship for each row of `boxes`, in the same order.
 
@@ -74,9 +74,9 @@ def describe(
     centres = corners.mean(axis=1)
     if source_at is not None:
         for row, box, (x, y) in zip(rows, pixels, centres.tolist(), strict=True):
-            tile, *offset = source_at(x, y)
+            tile, offset = source_at(x, y)
             row["source"] = str(tile)
-            box -= np.tile(np.ravel(offset), 2)
+            box -= np.tile(offset, 2)
     add("x0 y0 x1 y1", pixels.round(2).tolist())
     if place is not None:
         points = place.locate(np.concatenate([centres[:, None], corners], axis=1))
