@@ -13,6 +13,7 @@ from sar_yolo.raster.scene import Scene, Window, open_scene
 LARGEST_SIDE = 4096
 STRIP_PIXELS = 1 << 22
 SMALLEST_CROP, LARGEST_CROP = 48, 1024
+CROP_PIXELS = 100_000_000  # shared by a scene's crops; past that the largest are reduced
 
 
 class Picture(NamedTuple):
@@ -44,6 +45,9 @@ def photograph(origin: Origin, view: Window, side: int, boxes: np.ndarray) -> tu
     """`view` reduced to at most `side` pixels a side, and a crop round each of the [N, 4] `boxes`."""
     with open_scene(origin.raster, origin.scaling, origin.band, origin.unit) as scene:
         windows = [_surroundings(box, scene.shape) for box in boxes]
+        sides, largest = np.array([_step(window, 1) for window in windows]), LARGEST_CROP
+        while largest > SMALLEST_CROP and (sides.clip(max=largest) ** 2).sum() > CROP_PIXELS:
+            largest //= 2
         waiting = sorted(range(len(windows)), key=lambda index: -windows[index].y1)
         crops, strips, step = {}, [], _step(view, side)
         for strip in _strips(view, step):
@@ -51,7 +55,7 @@ def photograph(origin: Origin, view: Window, side: int, boxes: np.ndarray) -> tu
             # Each crop is read while its rows are still in GDAL's cache.
             while waiting and min(windows[waiting[-1]].y1, view.y1) <= strip.y1:
                 index = waiting.pop()
-                crops[index] = _crop(scene, windows[index])
+                crops[index] = _crop(scene, windows[index], largest)
         overview = Picture(_toned(np.vstack(strips), scene.unit), view, step)
     return overview, [crops[index] for index in range(len(windows))]
 
@@ -78,8 +82,8 @@ def _strips(window: Window, step: int) -> list[Window]:
     return [window._replace(y0=y, y1=min(y + rows, window.y1)) for y in range(window.y0, window.y1, rows)]
 
 
-def _crop(scene: Scene, window: Window) -> Picture:
-    step = _step(window, LARGEST_CROP)
+def _crop(scene: Scene, window: Window, side: int) -> Picture:
+    step = _step(window, side)
     amplitude = np.vstack([_reduced(scene, strip, step) for strip in _strips(window, step)])
     return Picture(_toned(amplitude, scene.unit), window, step)
 
@@ -99,7 +103,7 @@ def _toned(amplitude: np.ndarray, unit: Unit) -> np.ndarray:
     """uint8 pixels with the sea dark grey, land mid grey, and ships short of white. A display image stays as it is."""
     if unit is Unit.DISPLAY:
         return amplitude.round().astype(np.uint8)
-    sample = amplitude.ravel()[:: amplitude.size // 100_000 + 1]
-    sea = float(np.quantile(sample[sample > 0], 0.3, method="lower")) if sample.any() else 1.0
+    data = amplitude[amplitude > 0]
+    sea = float(np.quantile(data[:: data.size // 100_000 + 1], 0.3, method="lower")) if data.size else 1.0
     with np.errstate(all="ignore"):
         return np.nan_to_num(255.5 / (1 + 6 * (sea / amplitude) ** 1.3), copy=False).astype(np.uint8)

@@ -99,7 +99,7 @@ function draw() {
 
   if (!$("#boxes").checked) return;
   pen.font = `600 11px ${getComputedStyle(canvas).fontFamily}`;
-  const crowded = visible.length > 60;
+  const crowded = visible.length > 60 || zoom < 0.2;
   for (const ship of visible) if (ship !== chosen) mark(ship, YELLOW, crowded ? 1 : 1.5, crowded);
   if (visible.includes(chosen)) mark(chosen, BLUE, 2.5, false);
 }

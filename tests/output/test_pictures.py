@@ -76,6 +76,13 @@ def test_the_overview_and_the_crops_come_from_one_pass_in_strips(monkeypatch):
     np.testing.assert_array_equal(crops[1].pixels, NOISE[11:59, 31:79])
 
 
+def test_only_the_largest_crops_are_reduced_when_there_are_too_many_pixels(monkeypatch):
+    monkeypatch.setattr(pictures, "CROP_PIXELS", 48**2 + 128**2)
+    boxes = np.array([[50, 30, 60, 40], [50, 0, 150, 100.0]])
+    _, crops = pictures.photograph(Origin(NOISE, Scaling()), Window(0, 0, 200, 100), 50, boxes)
+    assert [(crop.step, crop.pixels.shape) for crop in crops] == [(1, (48, 48)), (2, (50, 70))]
+
+
 @pytest.mark.parametrize("gain", [1e-4, 60])
 def test_fill_sea_land_and_ships_have_their_own_greys_at_any_gain(gain):
     pixels = np.repeat([np.nan, 1, 1, 1, 3, 20], 20) * np.full((20, 1), gain)
