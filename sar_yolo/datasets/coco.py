@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import numpy as np
+
 from sar_yolo.datasets.folder import Folder, split_named
 from sar_yolo.datasets.samples import Label, Record, read_label_file
 from sar_yolo.errors import DataError
@@ -37,7 +39,10 @@ def read_coco(path: Path, folder: Folder) -> tuple[list[Record], list[str]]:
             if (name := categories.get(int(entry["category_id"]))) is None:
                 raise DataError(f"{path}: {record.image.name} has the unlisted category id {entry['category_id']}")
             x, y, width, height = map(float, entry["bbox"])
-            record.labels.append(Label(name, (x, y, x + width, y + height), bool(int(entry.get("iscrowd") or 0))))
+            rings = entry.get("segmentation")  # a mask is a mapping, and is passed over
+            polygon = tuple(np.hstack([(), *rings]).astype(float)) if isinstance(rings, list) else ()
+            crowd = bool(int(entry.get("iscrowd") or 0))
+            record.labels.append(Label(name, (x, y, x + width, y + height), crowd, polygon))
     except KeyError as error:
         raise DataError(f"{path}: not COCO detection labels: an entry lacks {error}") from error
     except (TypeError, ValueError, AttributeError) as error:

@@ -6,10 +6,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from sar_yolo.card import Scaling
+from sar_yolo.datasets.cutouts import coarse, cut_land, cut_ships, rotation, sea_level, warp
+from sar_yolo.datasets.outlines import outlines, visible_boxes
+from sar_yolo.datasets.pasting import berths
 from sar_yolo.datasets.pixels import Loaded
-from sar_yolo.inference.boxes import area
+from sar_yolo.datasets.scenery import Scenery
 
-MIN_VISIBLE = 0.35  # an object with less of its box in the crop is background
+MIN_VISIBLE = 0.3  # an object with less of its outline in the crop is background
 ASPECT = 0.3  # the stretch of one axis against the other, as a share of `scale`
 
 
@@ -32,32 +36,39 @@ class Augmentation:
     """Pixels are raised to a power of up to 1 + gamma, or its inverse."""
     speckle: float = 0.1
     """The share of crops that get fresh speckle."""
+    rotate: float = 0.0
+    """The share of crops that are turned by any angle."""
+    shrink: float = 0.0
+    """The share of crops that are also zoomed out, by up to three times."""
+    paste: float = 0.0
+    """The share of crops that get up to three objects from other images, on their open water."""
+    scenery: float = 0.0
+    """The share of crops that are simulated sea and land, with real objects made small and faint."""
+    ramp: float = 0.0
+    """The epochs over which those four shares rise from 0. They slow a short run, and keep a long one learning."""
 
 
 @dataclass(frozen=True)
 class Crop:
-    """[size, size] uint8 pixels, and the [N, 4] pixel boxes and [N] classes in them."""
+    """[size, size] uint8 pixels, and the [N, 4] pixel boxes and [N] classes in them. `place` is from its key."""
 
     pixels: np.ndarray
     boxes: np.ndarray
     classes: np.ndarray
+    place: int
 
 
 def is_cluttered(item: Loaded) -> bool:
     """Whether bright patches other than the labelled objects, which mostly means land, cover 3% of the image."""
-    step = 8
-    height, width = (max(side // step, 1) for side in item.pixels.shape)
-    coarse = cv2.resize(item.pixels, (width, height), interpolation=cv2.INTER_AREA)
-    bright = coarse > 1.5 * np.quantile(coarse, 0.1) + 30
-    for x0, y0, x1, y1 in (item.sample.boxes // step).astype(int):
-        bright[max(y0 - 1, 0) : y1 + 2, max(x0 - 1, 0) : x1 + 2] = False
-    return bool(bright.mean() > 0.03)
+    means, taken = coarse(item)
+    return bool(((means > 1.5 * np.quantile(means, 0.1) + 30) & ~taken).mean() > 0.03)
 
 
 class Crops:
-    """An endless, seeded supply of crops: each index always gives the same one.
+    """An endless, seeded supply of crops. The key (place, look) always gives the same one.
 
-    An epoch, which is its length, holds as many pixels as the images do. `zooms` resizes each image beforehand.
+    `place` picks the image and the spot, and `look` all else. An epoch, which is its length, holds as many pixels as
+    the images do. `zooms` resizes each image beforehand.
     """
 
     def __init__(
@@ -71,48 +82,79 @@ class Crops:
         # A crop holds several of a crowded image's objects, so its draws grow more slowly than their number.
         self._around_object = np.cumsum(emphasis * counts**0.5)
         self._anywhere = np.cumsum(emphasis * crops)
+        self._outlines = [outlines(item) for item in items]
+        self._seas = [sea_level(item) for item in items]
+        cut = items if augmentation.paste or augmentation.scenery else ()
+        self._ships = [ship for pair in zip(cut, self._outlines, strict=False) for ship in cut_ships(*pair)]
+        self._lands = [patch for item in cut for patch in cut_land(item)]
 
     def __len__(self) -> int:
         return self._length
 
-    def __getitem__(self, index: int) -> Crop:
-        rng = np.random.default_rng([self.seed, index])
-        crop = self._cut(rng)
-        pixels, boxes = self._turn(crop.pixels, crop.boxes, rng)
-        return Crop(self._shade(np.ascontiguousarray(pixels), rng), boxes, crop.classes)
+    def __getitem__(self, key: tuple[int, int]) -> Crop:
+        place, look = key
+        where, rng = np.random.default_rng([self.seed, place]), np.random.default_rng([self.seed, look, 1])
+        if where.random() < self.augmentation.scenery * self._strength(place) and self._ships:
+            pixels, boxes, classes = Scenery(self.size, where).draw(self._ships, self._lands, Scaling.level)
+        else:
+            pixels, boxes, classes = self._cut(where, rng, self._strength(look))
+            pixels = self._shade(pixels, rng)
+        pixels, turned = self._turn(pixels, np.array(boxes).reshape(-1, 4), rng)
+        return Crop(np.ascontiguousarray(pixels), turned, np.array(classes, int), place)
 
-    def _cut(self, rng: np.random.Generator) -> Crop:
-        settings = self.augmentation
-        focused = rng.random() < settings.focus and self._around_object[-1] > 0
+    def _strength(self, index: int) -> float:
+        return min((index + 1) / max(self.augmentation.ramp * len(self), 1), 1)
+
+    def _cut(
+        self, where: np.random.Generator, rng: np.random.Generator, strength: float
+    ) -> tuple[np.ndarray, list[np.ndarray], list[int]]:
+        settings, size = self.augmentation, self.size
+        focused = where.random() < settings.focus and self._around_object[-1] > 0
         weights = self._around_object if focused else self._anywhere
-        choice = int(np.searchsorted(weights, rng.random() * weights[-1], side="right"))
+        choice = int(np.searchsorted(weights, where.random() * weights[-1], side="right"))
         pixels, sample = self.items[choice].pixels, self.items[choice].sample
-        boxes, classes = sample.boxes[~sample.crowd], sample.classes[~sample.crowd]
+        shapes, classes = self._outlines[choice][~sample.crowd], sample.classes[~sample.crowd]
 
         zoom = self.zooms[choice] * rng.uniform(1 - settings.scale, 1 + settings.scale)
+        zoom *= rng.uniform(0.35, 0.7) if rng.random() < settings.shrink * strength else 1
         stretch = _factor(rng, settings.scale * ASPECT) ** np.array([0.5, -0.5])
-        extent = np.maximum(self.size / (max(zoom, 0.05) * stretch), 1).astype(int)  # width, height in the image
+        extent = np.maximum(size / (max(zoom, 0.05) * stretch), 1).astype(int)  # width, height in the image
         full = np.array(pixels.shape[::-1])
         if focused:
-            target = boxes[rng.integers(len(boxes))]
-            origin = (target[:2] + target[2:]) / 2 - extent * rng.uniform(0.1, 0.9, 2)
+            origin = shapes[where.integers(len(shapes))].mean(axis=0) - extent * where.uniform(0.1, 0.9, 2)
         else:
-            origin = (full - extent) * rng.random(2)
+            origin = (full - extent) * where.random(2)
         origin = origin.clip(np.minimum(full - extent, 0), np.maximum(full - extent, 0)).astype(int)
+        angle = (
+            rng.uniform(-np.pi, np.pi) / 4 if rng.random() < settings.rotate * strength else 0
+        )  # flips give the other angles
+        linear = rotation(angle) * (size / extent)
+        shift = size / 2 - linear @ (origin + extent / 2)
 
-        (x0, y0), (x1, y1) = np.maximum(origin, 0), np.minimum(origin + extent, full)
-        (left, top), (right, bottom) = (x0, y0) - origin, origin + extent - (x1, y1)
-        window = cv2.copyMakeBorder(pixels[y0:y1, x0:x1], top, bottom, left, right, cv2.BORDER_CONSTANT, value=0)
-        method = cv2.INTER_AREA if zoom < 0.5 else cv2.INTER_LINEAR  # linear would skip pixels
-        window = cv2.resize(window, (self.size, self.size), interpolation=method)
+        reach = extent.max() // 4 + 2  # a turned crop's corners lie this far outside the upright one
+        start, end = np.maximum(origin - reach, 0), origin + extent + reach
+        window = pixels[start[1] : end[1], start[0] : end[0]]
+        if zoom < 0.6:  # interpolation alone would skip pixels
+            window = cv2.GaussianBlur(window, (0, 0), 0.35 / max(zoom, 0.05))
+        window = warp(window, linear, shift + linear @ start, np.array([size, size]))
+        seen, keep = visible_boxes(shapes @ linear.T + shift, size, MIN_VISIBLE)
+        boxes, labels = list(seen[keep]), list(classes[keep])
 
-        whole = (boxes - np.tile(origin, 2)) * np.tile(self.size / extent, 2)
-        seen = whole.clip(0, self.size)
-        keep = area(seen) >= MIN_VISIBLE * np.minimum(area(whole), self.size**2)
-        return Crop(window, seen[keep], classes[keep])
+        if rng.random() < settings.paste * strength and self._ships:
+            means, sea = cv2.blur(window, (9, 9)), self._seas[choice]
+            free = (means < 1.4 * sea + 8) & (means >= 0.5 * sea)
+            for x0, y0, x1, y1 in seen.astype(int):
+                free[y0:y1, x0:x1] = False
+            for index in rng.integers(len(self._ships), size=rng.integers(1, 4)):
+                ship = self._ships[index].moved(zoom * rng.uniform(0.8, 1.1), rng.uniform(0, 2 * np.pi))
+                for berth in berths(ship, free, rng):
+                    window[berth.where] += (berth.ship.echo.clip(0, 1) * (255 - window[berth.where])).astype(np.uint8)
+                    boxes.append(berth.box)
+                    labels.append(berth.ship.label)
+        return window, boxes, labels
 
     def _turn(self, pixels: np.ndarray, boxes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Flips and a transpose: the turns that keep boxes exact and sidelobes along the axes."""
+        """Flips and a transpose: the turns that keep sidelobes along the axes."""
         settings = self.augmentation
         if rng.random() < settings.fliplr:
             pixels, boxes[:, [0, 2]] = pixels[:, ::-1], self.size - boxes[:, [2, 0]]

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,11 +19,12 @@ ROUNDING = 2  # pixels by which a box may pass its image's edge without remark
 
 
 class Label(NamedTuple):
-    """One object. The box is (x0, y0, x1, y1)."""
+    """One object. The box is (x0, y0, x1, y1), and the polygon, if it has one, x and y by turns."""
 
     name: str
     box: tuple[float, ...]
     crowd: bool = False
+    polygon: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Sample:
     """COCO's regions of many objects: neither trained on nor counted in a score."""
     band: int | str | None = None
     unit: Unit | None = None
+    polygons: Mapping[int, np.ndarray] = field(default_factory=dict)
+    """[K, 2] pixel positions around those objects that have them, by the index of their box."""
 
 
 def class_key(name: str) -> str:
@@ -106,4 +109,10 @@ def check(record: Record, class_ids: Mapping[str, int], band: int | str | None, 
         log.warning("%s with no area; it is left out", first(flat))
     classes = np.array([class_ids[class_key(label.name)] for label in record.labels], int)
     crowd = np.array([label.crowd for label in record.labels], bool)
-    return Sample(record.image, (height, width), boxes[~flat], classes[~flat], crowd[~flat], band, unit)
+    drawn = (label.polygon for label, is_flat in zip(record.labels, flat, strict=True) if not is_flat)
+    polygons = {
+        index: (np.reshape(polygon, (-1, 2)) * (limits[:2] if record.relative else 1)).clip(0, limits[:2])
+        for index, polygon in enumerate(drawn)
+        if len(polygon) >= 6 and len(polygon) % 2 == 0 and np.isfinite(polygon).all()
+    }
+    return Sample(record.image, (height, width), boxes[~flat], classes[~flat], crowd[~flat], band, unit, polygons)

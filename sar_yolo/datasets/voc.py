@@ -8,6 +8,7 @@ from sar_yolo.datasets.samples import Label, Record, read_label_file
 from sar_yolo.errors import DataError
 
 DECLARED_ENCODING = re.compile(rb"<\?xml[^>]*encoding=.([\w-]+)")
+NUMBER = re.compile(r"-?\d+\.?\d*")
 
 
 def read_voc(path: Path, image: Path) -> Record:
@@ -27,7 +28,8 @@ def read_voc(path: Path, image: Path) -> Record:
             box = tuple(float(node.findtext(f"bndbox/{tag}", "")) for tag in ("xmin", "ymin", "xmax", "ymax"))
         except ValueError:
             raise DataError(f"{path}: object {number} needs numbers in <bndbox>: xmin, ymin, xmax, ymax") from None
-        labels.append(Label(name, box))
+        points = " ".join(point.text or "" for point in node.findall("segm/*"))  # SSDD's polygons
+        labels.append(Label(name, box, polygon=tuple(map(float, NUMBER.findall(points)))))
     sides = [root.findtext(f"size/{tag}", "").strip() for tag in ("width", "height")]
     width, height = (int(side) if side.isdecimal() else 0 for side in sides)
     return Record(image, path, labels, size=(width, height))

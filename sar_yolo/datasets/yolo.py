@@ -26,5 +26,5 @@ def read_yolo(path: Path, image: Path, names: Mapping[int, str]) -> Record:
         if not index.is_integer() or index < 0 or (names and index not in names):
             known = f"; the classes are {', '.join(f'{key} ({name})' for key, name in names.items())}" if names else ""
             raise DataError(f"{where}: unknown class {index:g}{known}")
-        labels.append(Label(names.get(int(index), str(int(index))), box))
+        labels.append(Label(names.get(int(index), str(int(index))), box, polygon=tuple(values)))
     return Record(image, path, labels, relative=True)

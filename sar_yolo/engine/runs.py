@@ -51,12 +51,12 @@ def resumed_settings(folder: Path, given: Mapping[str, Any]) -> dict[str, Any]:
         raise OutputError(f"{folder}: holds no run to resume")
     stored = read_yaml(folder / "args.yaml", OutputError)
     last = folder / "weights" / "last.pt"
-    if is_finished(folder):
-        raise OutputError(f"{folder}: its run is finished; to train further, start a new one with --model {last}")
-    if missing := {*TRAIN, "parts", "model", "data"} - stored.keys():
-        raise OutputError(f"{folder / 'args.yaml'}: not a sar-yolo run's settings; it lacks {min(missing)!r}")
-    settings = {key: stored[key] for key in TRAIN}
     checkpoint = load_checkpoint(last) if last.exists() else None
+    if checkpoint and checkpoint.training is None:
+        raise OutputError(f"{folder}: its run is finished; to train further, start a new one with --model {last}")
+    if missing := {"parts", "model", "data"} - stored.keys():
+        raise OutputError(f"{folder / 'args.yaml'}: not a sar-yolo run's settings; it lacks {min(missing)!r}")
+    settings = {key: stored.get(key, default) for key, default in TRAIN.items()}
     baseline = checkpoint.network.yaml.get("baseline") if checkpoint else None
     asked = {**given, **read_parts({key: given[key] for key in PART_NAMES if key in given}, baseline)}
     for key, value in asked.items():

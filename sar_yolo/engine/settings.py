@@ -14,6 +14,7 @@ from sar_yolo.nn.spec import Scale
 
 OURS: dict[str, Any] = {
     **asdict(Augmentation()),
+    "mine": 0.0,  # the share of each epoch that looks again at the last one's worst false alarms
     "size": None,  # the YAML's scale
     "resize": False,  # resize whole images to `imgsz`, as the YOLO papers do, and not crop them at their own resolution
     "hold": 0.3,  # the share of the run before the learning rate starts to fall
@@ -36,10 +37,13 @@ TRAIN: dict[str, Any] = {
     **OURS,
 }  # fmt: skip
 OPTIMIZERS = ("Muon", "SGD", "MuSGD", "Adam", "AdamW", "Adamax", "NAdam", "RAdam", "RMSprop")
-SHARES = ("scale", "focus", "fliplr", "flipud", "transpose", "speckle", "hold", "fraction")
+SHARES = (
+    "scale", "focus", "fliplr", "flipud", "transpose", "speckle", "rotate", "shrink", "paste", "scenery", "mine",
+    "hold", "fraction",
+)  # fmt: skip
 POSITIVE = ("epochs", "time", "lr0", "fraction")
 WHOLE = ("imgsz", "batch", "nbs", "iterations")
-NOT_NEGATIVE = ("clutter", "gain", "gamma", "seed", "workers", "warmup_epochs", "box", "cls", "dfl")
+NOT_NEGATIVE = ("clutter", "ramp", "gain", "gamma", "seed", "workers", "warmup_epochs", "box", "cls", "dfl")
 BELOW = {"momentum": 1, "seed": 2**31}
 OPTIONAL = (
     "time",

@@ -30,6 +30,7 @@ from sar_yolo.engine.validator import SarValidator, run_user_callbacks
 from sar_yolo.engine.weights import open_network, starting_network, starting_weights
 from sar_yolo.errors import ModelError, UsageError
 from sar_yolo.files import write_atomically
+from sar_yolo.host import keep_freed_memory
 from sar_yolo.losses.detection import DetectionLoss
 from sar_yolo.nn.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from sar_yolo.nn.devices import choose_device, use_every_core
@@ -73,6 +74,7 @@ class SarTrainer(DetectionTrainer):
         self.args.workers = settings["workers"]
         if self.device.type == "cpu":
             use_every_core()
+            keep_freed_memory()
 
     def train(self) -> None:
         if self.ddp:
@@ -105,7 +107,8 @@ class SarTrainer(DetectionTrainer):
         augmentation = Augmentation(**{field.name: getattr(self.args, field.name) for field in fields(Augmentation)})
         zooms = [self._network.card.zoom(item.sample.shape) for item in items]
         crops = Crops(items, self.args.imgsz, augmentation, self.args.seed, zooms)
-        return build_loader(crops, batch_size, self.args.workers, max(RANK, 0), max(self.world_size, 1), self.device)
+        processes = max(self.world_size, 1)
+        return build_loader(crops, batch_size, self.args.workers, max(RANK, 0), processes, self.device, self.args.mine)
 
     def _build_train_pipeline(self) -> None:
         # The base class has rounded the size up to the coarsest stride, which only upsampled levels need.
@@ -136,6 +139,8 @@ class SarTrainer(DetectionTrainer):
         super()._setup_train()
         self.args.amp = wanted
         self._network.criterion = DetectionLoss(self._network)
+        if self.args.mine:
+            self._network.criterion.note_alarms = lambda *batch: self.train_loader.sampler.alarms.append(batch)
         if self.args.time:  # for the progress bar, until an epoch has been timed
             self.epochs = min(self._epoch_limit, self.start_epoch + 2)
         self.amp = wanted not in (False, "fp32") and self.device.type == "cuda"
@@ -231,6 +236,7 @@ class SarTrainer(DetectionTrainer):
             "ema_updates": self.ema.updates,
             "best_fitness": self.best_fitness,
             "best_epoch": self.stopper.best_epoch,
+            "alarms": self.train_loader.sampler.alarms,
             "results": self.csv.read_text(encoding="utf-8"),
         }
         save_checkpoint(self.last, Checkpoint(network, None if self.stop else training))
@@ -247,6 +253,7 @@ class SarTrainer(DetectionTrainer):
         self.optimizer.load_state_dict(ckpt["optimizer"])
         self.ema.updates = ckpt["ema_updates"]
         self.best_fitness = ckpt["best_fitness"]
+        self.train_loader.sampler.alarms = ckpt.get("alarms", [])
         self.stopper.best_fitness, self.stopper.best_epoch = self.best_fitness or 0.0, ckpt["best_epoch"]
         self.start_epoch, self._seconds_before = ckpt["epoch"] + 1, ckpt["seconds"]
         if RANK in (-1, 0):

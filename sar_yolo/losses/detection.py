@@ -1,5 +1,6 @@
 """The one loss. A model's parts choose its assigner and each of its terms."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -31,6 +32,8 @@ class DetectionLoss:
         self.class_weights = self.class_weights.to(next(network.parameters()).device)
         self.batches_per_step = 1
         """How many batches, accumulated or on other GPUs, the trainer sums in one step."""
+        self.note_alarms: Callable[[torch.Tensor, torch.Tensor], None] | None = None
+        """Hears of each batch's places, and the highest score that each has outside its ships."""
         self.stock = None if isinstance(self.head, Head) else DetectionModel.init_criterion(network)
 
     def __call__(self, output: Any, decomposed: Decomposed | None, batch: Terms) -> tuple[torch.Tensor, Terms]:
@@ -40,7 +43,10 @@ class DetectionLoss:
         scale = 1 / self.batches_per_step if isinstance(self.head, AnchorDetect) else len(images)
         total, logged = self.stock(output, batch) if self.stock else (torch.zeros(()), {})
         with torch.autocast(images.device.type, enabled=False):
-            terms = {} if self.stock else self._detection_terms(output, _ships(batch))
+            ships = _ships(batch)
+            terms = {} if self.stock else self._detection_terms(output, ships)
+            if self.note_alarms and not self.stock:
+                self.note_alarms(batch["places"], self._false_alarms(output, ships))
             if decomposed:
                 terms["orth_loss"] = self.parts.orthogonality * orthogonality(*decomposed[:2])
                 terms["rec_loss"] = self.parts.reconstruction * (decomposed.reconstruction - images).square().mean()
@@ -76,6 +82,14 @@ class DetectionLoss:
                 costs += 1 - overlap(boxes, ships.boxes[own], "giou")
                 matched = assigners.by_mixture(candidates, costs, ships, predictions.counts, self.parts.gmm_ignore)
         return matched, (matched >= 0).float()
+
+    @torch.no_grad()
+    def _false_alarms(self, predictions: Predictions, ships: Ships) -> torch.Tensor:
+        """[B]: each image's highest score at an anchor that is more than a cell away from every ship."""
+        centres, cells = predictions.anchors[:, :2], predictions.anchors[:, 4:]
+        near = ((centres + cells > ships.boxes[:, None, :2]) & (centres - cells < ships.boxes[:, None, 2:])).all(-1)
+        scores = self.head.probabilities(predictions).amax(-1)
+        return scores.index_add(0, ships.images, near.to(scores.dtype), alpha=-1).amax(1)
 
     def _detection_terms(self, predictions: Predictions, ships: Ships) -> Terms:
         """Each term is a sum over anchors, divided by the number of positives."""

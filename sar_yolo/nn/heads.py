@@ -32,6 +32,8 @@ class Head(Detect):
 
     objectness: str | None = None
     bins = 1
+    shared = False
+    """Whether the class branch, too, starts from the box tower."""
 
     def __init__(self, nc: int, ch: Sequence[int], shapes: list[list[tuple[float, float]]], parts: Parts) -> None:
         """`shapes` are each level's anchors in pixels. With none, each cell has one square of four strides."""
@@ -65,7 +67,7 @@ class Head(Detect):
             for layer in tower:
                 features = layer(features)
             rows["boxes"].append(_flatten(predictor(features), 4 * self.bins))
-            rows["classes"].append(_flatten(self.cv3[level](x), self.nc))
+            rows["classes"].append(_flatten(self.cv3[level](features if self.shared else x), self.nc))
             for name in self.extras:
                 rows[name].append(_flatten(getattr(self.extras, name)[level](features), 1))
         joined = {name: torch.cat(levels, 1).float() for name, levels in rows.items()}
@@ -126,17 +128,22 @@ class LightDetect(Head):
     """Anchor-free, with each side of a box as a distribution over `bins` cells, as in `Detect`.
 
     It has one 3×3 convolution of `width` channels for boxes and one for classes, where `Detect` has two of each.
+    With `shared`, one serves both.
     """
 
-    def __init__(self, nc: int, width: int = 32, *, bins: int, ch: Sequence[int], parts: Parts) -> None:
+    def __init__(
+        self, nc: int, width: int = 32, shared: bool = False, *, bins: int, ch: Sequence[int], parts: Parts
+    ) -> None:
         super().__init__(nc, ch, [], parts)
         if bins < 2:
             raise ModelError("LightDetect needs a `reg_max` of 2 or more")
-        self.bins = bins
+        self.bins, self.shared = bins, shared
         self.cv2, self.cv3 = (
             nn.ModuleList(nn.Sequential(Conv(c, width, 3), nn.Conv2d(width, outputs, 1)) for c in ch)
             for outputs in (4 * bins, nc)
         )
+        if shared:
+            self.cv3 = nn.ModuleList(nn.Sequential(branch[-1]) for branch in self.cv3)
         for name in self._extra_names():
             self.extras[name] = nn.ModuleList(nn.Conv2d(width, 1, 1) for _ in ch)
 

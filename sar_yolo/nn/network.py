@@ -67,7 +67,7 @@ class Network(DetectionModel):
         extras = list(head.extras) if isinstance(head, Head) else []
         decomposes = any(isinstance(layer, Decompose) for layer in self.model)
         active = {
-            **dict.fromkeys(PART_NAMES, isinstance(head, Head)),
+            **dict.fromkeys((*PART_NAMES, "mine"), isinstance(head, Head)),
             "attention": any(isinstance(module, Attention) for module in self.modules()),
             "decomposition": decomposes,
             **dict.fromkeys(("orthogonality", "reconstruction"), decomposes and parts.decomposition),
