@@ -56,12 +56,14 @@ def match(boxes, points, radius):
 class BlobRuntime:
     """A perfect detector of white blobs, with the contract of a network."""
 
+    batch = 1
+
     def __init__(self, **card):
         self.card = Card(("ship",), **card)
 
     def __call__(self, images):
-        stats = cv2.connectedComponentsWithStats((images[0, 0] > 0.5).astype(np.uint8))[2][1:, :4].astype(np.float32)
-        return np.column_stack([stats[:, :2] + stats[:, 2:] / 2, stats[:, 2:], np.full(len(stats), 0.9)]).T[None]
+        found = [cv2.connectedComponentsWithStats((x[0] > 0.5).astype(np.uint8))[2][1:, :4] for x in images]
+        return [np.column_stack([s[:, :2] + s[:, 2:] / 2, s[:, 2:], np.full(len(s), 0.9)]).T for s in found]
 
 
 def scenes(splits=(("train", 24), ("test", 6)), classes=("ship",)):

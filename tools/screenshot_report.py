@@ -39,7 +39,7 @@ def screenshot(report: Path, scheme: str) -> Image.Image:
 
 def compress(image: Image.Image) -> bytes:
     """A PNG of 128 colours and as many greys as fit. Speckle does not compress, so its greys are what has to give."""
-    colours = image.quantize(128, Image.Quantize.MAXCOVERAGE)
+    colours = image.quantize(128, Image.Quantize.MAXCOVERAGE, kmeans=1)
     pixels = np.asarray(image)
     is_grey = np.ptp(pixels, axis=2) == 0
     for step in (1, 2, 3, 4, 6, 8, 12):

@@ -10,9 +10,10 @@ from ultralytics.engine.model import Model
 from ultralytics.engine.results import Results
 from ultralytics.utils import LOGGER
 
-from sar_yolo.api import Source, check_conf, gather
+from sar_yolo.api import Source, gather
 from sar_yolo.catalog import CFAR, DEFAULT_MODEL, MODELS, find_model
 from sar_yolo.datasets.dataset import load_dataset
+from sar_yolo.detector import check_conf
 from sar_yolo.engine import plots, runs
 from sar_yolo.engine.metrics import Metrics
 from sar_yolo.engine.results import OfflineResults
@@ -142,7 +143,7 @@ class SARYOLO(Model):
 
         def run(raster: Path | np.ndarray) -> Results:
             with open_scene(raster, card.scaling, band, parse_unit(unit) if unit else None) as scene:
-                boxes = search(scene, runtime, card.threshold if conf is None else conf)
+                boxes = search(scene, runtime, card.threshold if conf is None else conf).boxes
                 picture = np.repeat(read_whole(scene)[..., None], 3, axis=2)
             name = str(raster) if isinstance(raster, Path) else "image.png"
             with ultralytics_on_stderr(quiet=not verbose):

@@ -86,7 +86,7 @@ def run_user_callbacks(owner: Any, event: str) -> None:
 def _search(sample: Sample, runtime: Runtime, scaled: np.ndarray | None = None) -> np.ndarray:
     source = (sample.image, sample.band, sample.unit) if scaled is None else (scaled, None, None)
     with open_scene(source[0], runtime.card.scaling, *source[1:]) as scene:
-        return search(scene, runtime, LOWEST_SCORE, limit=CANDIDATES + 50 * len(sample.boxes))
+        return search(scene, runtime, LOWEST_SCORE, limit=CANDIDATES + 50 * len(sample.boxes)).boxes
 
 
 def _class_ids(names: Sequence[str], dataset: Dataset) -> np.ndarray:

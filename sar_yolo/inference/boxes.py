@@ -3,6 +3,7 @@
 import numpy as np
 import shapely
 
+VOTE_IOU = 0.7
 CHUNK = 256  # boxes whose neighbours are looked up at once
 
 
@@ -39,3 +40,19 @@ def suppress(boxes: np.ndarray) -> np.ndarray:
             if alive[owner]:
                 alive[victims] = False
     return boxes[alive]
+
+
+def vote(boxes: np.ndarray, voters: np.ndarray) -> np.ndarray:
+    """`boxes`, each moved to the score-weighted mean of the `voters` that all but coincide with it.
+
+    This is box voting (Gidaris and Komodakis, 2015). Neighbouring anchors err differently, so their mean is tighter.
+    """
+    own, other = shapely.STRtree(shapely.box(*voters[:, :4].T)).query(shapely.box(*boxes[:, :4].T))
+    a, b = boxes[own], voters[other]
+    shared = intersection(a, b)
+    weights = b[:, 4] * (
+        (shared > np.maximum(a[:, -1], VOTE_IOU) * (area(a) + area(b) - shared)) & (b[:, 4] <= a[:, 4])
+    )
+    totals = np.bincount(own, weights, len(boxes)).clip(1e-9)
+    moves = [np.bincount(own, weights * (b[:, side] - a[:, side]), len(boxes)) / totals for side in range(4)]
+    return np.column_stack([boxes[:, :4] + np.transpose(moves), boxes[:, 4:]])

@@ -24,6 +24,7 @@ class Cfar:
     half_score_pixels: int = 30
     """An object of n target pixels scores n / (n + this)."""
     card: Card = field(default_factory=lambda: Card(names=("ship",), threshold=0.6))
+    batch = 1
 
     def targets(self, pixels: np.ndarray) -> np.ndarray:
         """The mask of target pixels in [H, W] values from 0 to 255. Zeros, which may be fill, are not in a ring."""

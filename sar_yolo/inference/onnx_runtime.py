@@ -18,6 +18,8 @@ import onnxruntime
 class OnnxRuntime:
     """A serialised ONNX model. `path` only names it in messages."""
 
+    batch = 1
+
     def __init__(self, model: bytes, path: Path) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = cpu_count()

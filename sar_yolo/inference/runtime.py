@@ -18,27 +18,38 @@ class Runtime(Protocol):
     @property
     def card(self) -> Card: ...
 
+    @property
+    def batch(self) -> int:
+        """How many tiles' windows it is best given at once."""
+        ...
+
     def __call__(self, images: np.ndarray) -> np.ndarray:
         """[N, 1, H, W] float32 from 0 to 1, to [N, 4 + classes, anchors]: centre x, y, width, height, scores.
 
-        A model with adaptive NMS adds a last row, each box's predicted density.
+        A model with adaptive NMS adds a last row, each box's predicted density. Several threads may call it at once.
         """
         ...
 
 
-def load_runtime(weights: str | Path | None = None, device: str | int | None = None) -> Runtime:
-    """The runtime for a `.onnx` or `.pt` file, or for a bundled model: ONNX on the CPU, PyTorch on another device."""
-    device = None if device is None else str(device).lower()
-    on_cpu = device in (None, "cpu")
+def find_weights(weights: str | Path | None, device: str | int | None) -> Path | str:
+    """The file that `weights` names, or `cfar`. A bundled model is ONNX on the CPU, and PyTorch on another device."""
+    on_cpu = device is None or str(device).lower() == "cpu"
     if weights == CFAR:
         if not on_cpu:
             raise UsageError(f"cfar runs on the CPU, not on device {device}")
-        return Cfar()
+        return CFAR
     path = find_model(weights or DEFAULT_MODEL, ".onnx" if on_cpu else ".pt")
     if path.suffix.lower() not in (".onnx", ".pt"):
         raise ModelError(f"{path}: expected weights in a .pt or .onnx file")
     if path.suffix.lower() == ".onnx" and not on_cpu:
         raise UsageError(f"{path}: ONNX models run on the CPU; use a .pt file for device {device}")
+    return path
+
+
+def load_runtime(weights: str | Path | None = None, device: str | int | None = None) -> Runtime:
+    path, device = find_weights(weights, device), None if device is None else str(device).lower()
+    if isinstance(path, str):
+        return Cfar()
     status = path.stat()
     return _load(path, device, (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns))
 

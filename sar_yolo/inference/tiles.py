@@ -1,13 +1,15 @@
 """Cuts a scene into overlapping tiles, and says which tile answers for a box."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from sar_yolo.raster.scene import Window
+from sar_yolo.raster.planes import Window
 
 TILE = 1024
 OVERLAP = 128  # tiles start at multiples of this, so that every tile sees the same grid of network cells
+STRIP = 32  # the most tiles that are read at once: the whole width of a Sentinel-1 IW scene
 SLACK = 8  # two tiles' boxes for one ship can differ by about this much
 
 
@@ -24,9 +26,19 @@ class Tile:
         inward = np.array([1, 1, -1, -1])
         return np.where(edges == (0, 0, *self.shape[::-1]), -inward * np.inf, edges + inward * margin)
 
+    @property
+    def core(self) -> np.ndarray:
+        """The box that holds the centres of this tile's ships."""
+        return self._inset(OVERLAP / 2 - SLACK).clip(0, self.shape[::-1] * 2)
+
+    def may_own(self, part: Window, inset: int) -> bool:
+        """Whether `part` of the tile reaches more than `inset` pixels into the core."""
+        core = self._inset(OVERLAP / 2 - SLACK + inset)
+        return bool((part[:2] < core[2:]).all() and (part[2:] > core[:2]).all())
+
     def owns(self, boxes: np.ndarray) -> np.ndarray:
         """Which boxes have their centre on this tile's side of each seam."""
-        core = self._inset(OVERLAP / 2 - SLACK)
+        core = self.core
         centres = (boxes[:, :2] + boxes[:, 2:4]) / 2
         return ((centres >= core[:2]) & (centres <= core[2:])).all(axis=1)
 
@@ -44,6 +56,17 @@ def cover(shape: tuple[int, int]) -> list[Tile]:
     """Tiles that cover the scene, row by row."""
     ys, xs = (range(0, max(side - OVERLAP, 1), TILE - OVERLAP) for side in shape)
     return [_tile_at(x, y, shape) for y in ys for x in xs]
+
+
+def strips(tiles: list[Tile]) -> Iterator[list[Tile]]:
+    """`tiles`, which go row by row, in runs that overlap from left to right."""
+    run: list[Tile] = []
+    for tile in tiles:
+        if run and (len(run) == STRIP or tile.window.y0 != run[-1].window.y0 or tile.window.x0 > run[-1].window.x1):
+            yield run
+            run = []
+        run.append(tile)
+    yield from [run] if run else []
 
 
 def centred_on(box: np.ndarray, shape: tuple[int, int]) -> Tile:

@@ -144,3 +144,20 @@ class ArrayPlane:
     def read(self, x0: int, y0: int, x1: int, y1: int) -> tuple[np.ndarray, np.ndarray | None]:
         values = self._values[y0:y1, x0:x1]
         return np.ma.getdata(values), np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
+
+
+class HeldPlane:
+    """A plane with one window of it in memory. Any thread may read inside that window."""
+
+    def __init__(self, plane: Plane, window: Window) -> None:
+        self._plane, self._window = plane, window
+        self.source, self.shape, self.windows = plane.source, plane.shape, plane.windows
+        self.band, self.unit = plane.band, plane.unit
+        self._values, self._fill = plane.read(*window)
+
+    def read(self, x0: int, y0: int, x1: int, y1: int) -> tuple[np.ndarray, np.ndarray | None]:
+        left, top, right, bottom = self._window
+        if x0 < left or y0 < top or x1 > right or y1 > bottom:
+            return self._plane.read(x0, y0, x1, y1)
+        part = np.s_[y0 - top : y1 - top, x0 - left : x1 - left]
+        return self._values[part], None if self._fill is None else self._fill[part]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -15,7 +15,7 @@ from sar_yolo.raster.bands import rank_bands
 from sar_yolo.raster.geolocation import Georeference
 from sar_yolo.raster.mosaic import Mosaic, MosaicPlane, Tiles
 from sar_yolo.raster.opening import GDAL_OPTIONS, open_dataset, reading
-from sar_yolo.raster.planes import ArrayPlane, FilePlane, Plane, Window, band_names, cut, holds_data
+from sar_yolo.raster.planes import ArrayPlane, FilePlane, HeldPlane, Plane, Window, band_names, cut, holds_data
 from sar_yolo.raster.radiometry import HIGHEST_DB, Unit, guess_unit, to_amplitude, untagged_fill
 from sar_yolo.raster.safe import Product, is_product
 from sar_yolo.raster.scaling import scale_to_sea
@@ -24,15 +24,6 @@ from sar_yolo.raster.times import acquisition_time
 PATCH = 256  # the side of the patches that the unit is guessed from
 
 Choice = TypeVar("Choice")
-
-
-class Image(Protocol):
-    """Anything that gives scaled pixels by the window."""
-
-    @property
-    def shape(self) -> tuple[int, int]: ...
-
-    def read(self, window: Window) -> np.ndarray: ...
 
 
 class Scene:
@@ -50,8 +41,6 @@ class Scene:
         self.shape, self.windows = plane.shape, plane.windows
         self.time = time
         """When it was acquired, in ISO 8601 UTC."""
-        self.has_data = (unit or plane.unit) is Unit.DISPLAY
-        """Whether anything but fill has been read."""
         self.unit = unit or plane.unit or guess_unit(self._patches())
 
     def read(self, window: Window) -> np.ndarray:
@@ -60,16 +49,30 @@ class Scene:
             values, fill = self.plane.read(*window)
             pixels = values if values.dtype == np.uint8 else np.nan_to_num(values).clip(0, 255).astype(np.uint8)
             return pixels if fill is None else pixels * ~fill
-        cell, (height, width) = self.scaling.cell, self.shape
-        x0, y0 = (max(start // cell - 1, 0) * cell for start in window[:2])
-        x1, y1 = ((-(-end // cell) + 1) * cell for end in window[2:])
-        values = self._values(Window(x0, y0, min(x1, width), min(y1, height)))
+        x0, y0, *_ = around = self._around(window)
+        values = self._values(around)
         if self.unit is Unit.DB and (np.abs(values[::8, ::8]) > 2 * HIGHEST_DB).mean() > 0.1:
             raise RasterError(
                 f"{self.plane.source}: its values are too large for dB; if they are scaled, tag the scale"
             )
-        amplitude = to_amplitude(values, self.unit)
-        return scale_to_sea(amplitude, self.scaling)[window.y0 - y0 : window.y1 - y0, window.x0 - x0 : window.x1 - x0]
+        part = np.s_[window.y0 - y0 : window.y1 - y0, window.x0 - x0 : window.x1 - x0]
+        return scale_to_sea(to_amplitude(values, self.unit), self.scaling, part)
+
+    def held(self, window: Window) -> "Scene":
+        """The same scene, with all that it takes to read `window` in memory."""
+        plane = HeldPlane(self.plane, window if self.unit is Unit.DISPLAY else self._around(window))
+        return Scene(plane, self.scaling, self.unit, self.georeference, self.time)
+
+    def brightness(self, window: Window) -> np.ndarray:
+        """[H, W] amplitude at any gain, with 0 for fill and nothing else, in the type that is cheapest to get."""
+        values, tagged = self.plane.read(*window)
+        if self.unit is Unit.DISPLAY:
+            pixels = np.maximum(self.read(window), 1)
+        elif self.unit is Unit.AMPLITUDE and values.dtype == np.uint16 and values.max() < 65535:
+            pixels = values
+        else:
+            return np.fmax(self.amplitude(window), 0)
+        return pixels if tagged is None else pixels * ~tagged
 
     def amplitude(self, window: Window) -> np.ndarray:
         """[H, W] float32 linear amplitude, with NaN for fill. A display image gives its 0 to 255."""
@@ -79,6 +82,13 @@ class Scene:
         pixels = np.nan_to_num(values).clip(0, 255).astype(np.float32)
         return pixels if fill is None else np.where(fill, np.float32(np.nan), pixels)
 
+    def _around(self, window: Window) -> Window:
+        """The whole cells that the scaling of `window` depends on."""
+        cell, (height, width) = self.scaling.cell, self.shape
+        x0, y0 = (max(start // cell - 1, 0) * cell for start in window[:2])
+        x1, y1 = ((-(-end // cell) + 1) * cell for end in window[2:])
+        return Window(x0, y0, min(x1, width), min(y1, height))
+
     def _values(self, window: Window) -> np.ndarray:
         """float32 values in the scene's unit, with NaN for fill."""
         stored, tagged = self.plane.read(*window)
@@ -86,7 +96,6 @@ class Scene:
         with np.errstate(over="ignore"):  # float64 fill can be beyond float32
             values = (np.abs(stored) if stored.dtype.kind == "c" else stored).astype(np.float32)
         values[fill] = np.nan
-        self.has_data |= not fill.all()
         return values
 
     def _patches(self) -> Iterator[np.ndarray]:
@@ -138,7 +147,7 @@ def _first_with_data(open_plane: Callable[[Choice], Plane], choices: Sequence[Ch
     return next(filter(holds_data, map(open_plane, choices[1:])), best)
 
 
-def read_whole(image: Image, zoom: float = 1.0) -> np.ndarray:
+def read_whole(image: Scene, zoom: float = 1.0) -> np.ndarray:
     """All of an image's pixels, resized by `zoom`."""
     height, width = image.shape
     size = max(round(width * zoom), 1), max(round(height * zoom), 1)

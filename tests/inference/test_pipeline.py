@@ -14,7 +14,7 @@ def found(shape, boxes, **card):
     for x0, y0, x1, y1 in boxes:
         pixels[y0:y1, x0:x1] = 255
     with open_scene(pixels, Scaling()) as scene:
-        return sorted(map(tuple, search(scene, BlobRuntime(**card), 0.5)[:, :4].tolist()))
+        return sorted(map(tuple, search(scene, BlobRuntime(**card), 0.5).boxes[:, :4].tolist()))
 
 
 @given(st.integers(600, 1100), st.integers(600, 1100), st.integers(3, 500), st.integers(3, 500))
@@ -49,6 +49,6 @@ def test_adaptive_nms_spares_a_neighbour_where_ships_are_dense(density, count):
     def runtime(images):  # two boxes at an IoU of 2/3
         return np.array([[[50, 50, 50, 50, 0.9, density], [60, 50, 50, 50, 0.8, density]]]).transpose(0, 2, 1)
 
-    runtime.card = BlobRuntime(iou=0.5).card
+    runtime.card, runtime.batch = BlobRuntime(iou=0.5).card, 1
     with open_scene(np.ones((100, 100), np.uint8), Scaling()) as scene:
-        assert len(search(scene, runtime, 0.5)) == count
+        assert len(search(scene, runtime, 0.5).boxes) == count

@@ -1,0 +1,101 @@
+"""Runs the network on tiles that are in memory. It reads no file, so any thread may do it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from sar_yolo.inference import screen
+from sar_yolo.inference.boxes import suppress, vote
+from sar_yolo.inference.runtime import Runtime
+from sar_yolo.inference.tiles import Tile
+from sar_yolo.raster.planes import Window
+from sar_yolo.raster.radiometry import Unit
+from sar_yolo.raster.scene import Scene
+
+VOTERS = 0.05  # boxes down to this score help to place a better one, whatever the threshold
+DISPLAY_STEP = 12  # in an 8-bit image, a smaller step from a black sea is noise
+COLUMNS = 7  # x0, y0, x1, y1, score, class, and the IoU above which a box suppresses another
+
+
+@dataclass(frozen=True)
+class Look:
+    """The [N, 7] boxes in a tile, in the scene's pixels, and the part of the tile that holds data."""
+
+    tile: Tile
+    boxes: np.ndarray
+    area: shapely.Geometry
+
+
+@dataclass(frozen=True)
+class Looker:
+    """`limit` keeps only that many candidates of a window, for scoring at a threshold that most anchors pass."""
+
+    runtime: Runtime
+    conf: float
+    limit: int | None = None
+
+    def look(self, scene: Scene, tiles: Sequence[Tile], dense: bool) -> list[Look]:
+        areas, windows = zip(*(_plan(scene, tile, dense) for tile in tiles), strict=True)
+        found = iter(self.run([scene.read(window) for some in windows for window in some]))
+        looks = []
+        for tile, area, some in zip(tiles, areas, windows, strict=True):
+            parts = [next(found) + np.pad(window[:2] * 2, (0, COLUMNS - 4)) for window in some]
+            looks.append(Look(tile, np.concatenate([np.empty((0, COLUMNS)), *parts]), area))
+        return looks
+
+    def run(self, images: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """The merged boxes in each uint8 image. Images of one shape go through the network together."""
+        found = [np.empty((0, COLUMNS)) for _ in images]
+        alike = defaultdict(list)
+        for index, pixels in enumerate(images):
+            if pixels.any():
+                alike[pixels.shape].append(index)
+        for shape, indices in alike.items():
+            batch = np.divide([images[index] for index in indices], 255, dtype=np.float32)[:, None]
+            for index, output in zip(indices, self.runtime(batch), strict=True):
+                found[index] = self._boxes(output, shape)
+        return found
+
+    def _boxes(self, output: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        card = self.runtime.card
+        end = 4 + len(card.names)
+        best = output[4:end].max(axis=0)
+        if not (best >= self.conf).any():
+            return np.empty((0, COLUMNS))
+        chosen = np.flatnonzero(best >= min(self.conf, VOTERS))
+        if self.limit and len(chosen) > self.limit:
+            chosen = np.argpartition(-best, self.limit)[: self.limit]
+        rows = output[:, chosen].T.astype(float)
+        centres, halves = rows[:, :2], rows[:, 2:4] / 2
+        corners = np.hstack([centres - halves, centres + halves]).clip(0, shape[::-1] * 2)
+        tolerance = rows[:, end:].max(axis=1, initial=card.iou)  # adaptive NMS: looser where ships are dense
+        boxes = np.column_stack([corners, best[chosen], rows[:, 4:end].argmax(axis=1), tolerance])
+        boxes = boxes[(corners[:, 2:] > corners[:, :2]).all(axis=1)]
+        return vote(suppress(boxes[boxes[:, 4] >= self.conf]), boxes[boxes[:, 4] >= VOTERS])
+
+
+def _plan(scene: Scene, tile: Tile, dense: bool) -> tuple[shapely.Geometry, list[Window]]:
+    """The part of `tile` that holds data, and the windows that the network must see."""
+    window = tile.window
+    brightness = scene.brightness(window)
+    has_data = screen.peaks(brightness, screen.CELL) > 0
+    area = shapely.box(*window)
+    if not has_data.all():
+        rows, starts, ends = _runs(has_data)
+        corners = np.column_stack([starts, rows, ends, rows + 1]) * screen.CELL + window[:2] * 2
+        area = area.intersection(shapely.union_all(shapely.box(*corners.T)))
+    if dense or not has_data.any():
+        return area, [window] if has_data.any() else []
+    cells = screen.candidates(brightness, DISPLAY_STEP if scene.unit is Unit.DISPLAY else 0)
+    # A window that lies all in the overlap is another tile's to run.
+    inset = (screen.CONTEXT - 1) * screen.CELL
+    return area, [part for part in screen.windows_around(cells, window) if tile.may_own(part, inset)]
+
+
+def _runs(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The row, start and end of each run of marked cells."""
+    rows, cols = np.nonzero(np.diff(cells, axis=1, prepend=False, append=False))
+    return rows[::2], cols[::2], cols[1::2]
