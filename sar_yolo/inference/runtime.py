@@ -1,6 +1,8 @@
 """What every way of running a network offers, and the choice between them."""
 
-from functools import lru_cache
+import ctypes
+import os
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Protocol
 
@@ -10,6 +12,8 @@ from sar_yolo.card import Card
 from sar_yolo.catalog import CFAR, DEFAULT_MODEL, find_model
 from sar_yolo.errors import ModelError, UsageError
 from sar_yolo.inference.cfar import Cfar
+
+GPU_WORTHY_BYTES = 200_000_000  # a smaller job is done on the CPU before torch is imported and CUDA has started
 
 
 class Runtime(Protocol):
@@ -29,6 +33,23 @@ class Runtime(Protocol):
         A model with adaptive NMS adds a last row, each box's predicted density. Several threads may call it at once.
         """
         ...
+
+
+def default_device(weights: str | Path | None, size_in_bytes: int) -> str | None:
+    """A GPU for a large job with the bundled model, if one works. None leaves the choice to `load_runtime`."""
+    bundled = weights is None or (weights == DEFAULT_MODEL and not Path(weights).is_file())
+    return "0" if bundled and size_in_bytes >= GPU_WORTHY_BYTES and _has_gpu() else None
+
+
+@cache
+def _has_gpu() -> bool:
+    try:
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:  # no driver, so torch need not be asked
+        return False
+    from sar_yolo.nn.devices import cuda_works
+
+    return cuda_works()
 
 
 def find_weights(weights: str | Path | None, device: str | int | None) -> Path | str:

@@ -12,6 +12,14 @@ def use_every_core() -> None:
     torch.set_num_threads(cpu_count())
 
 
+def cuda_works() -> bool:
+    """Whether the first GPU runs a kernel. It may be present, yet full, or too old or new for this build of torch."""
+    try:
+        return torch.cuda.is_available() and bool(torch.ones(1, device="cuda:0").sum())
+    except RuntimeError:
+        return False
+
+
 def choose_device(name: object = None) -> torch.device:
     """The device that Ultralytics' notation names (`cpu`, `0`, `0,1`, `mps`); by default CUDA if it is present."""
     try:
