@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import sar_yolo
-from sar_yolo.catalog import CFAR, DEFAULT_MODEL, find_model
+from sar_yolo.catalog import DEFAULT_MODEL, find_weights
 from sar_yolo.cli.console import say, table
 from sar_yolo.cli.options import DATA_HELP, Device, Settings, Weights
 from sar_yolo.errors import UsageError
@@ -50,9 +50,8 @@ def val(
     Example: sar-yolo val --data SSDD --split test --split test_inshore --json scores.json
     """
     plot = plot or unused_path(Path("runs", "val", "pr_curve.png"))
-    suffix = ".onnx" if device in (None, "cpu") else ".pt"  # as `predict` chooses
-    path = CFAR if weights == CFAR else find_model(weights or DEFAULT_MODEL, suffix)
-    metrics = sar_yolo.SARYOLO(path).val(data, split=split or (), conf=conf, device=device, plot=plot)
+    model = sar_yolo.SARYOLO(find_weights(weights, device))
+    metrics = model.val(data, split=split or (), conf=conf, device=device, plot=plot)
     print(_table(metrics.splits))
     if json_file:
         write_atomically(json_file, (json.dumps(metrics.to_dict(), indent=2) + "\n").encode())
@@ -62,7 +61,7 @@ def val(
 def export(
     settings: Settings = None,
     weights: Annotated[str, typer.Option(metavar="FILE", help="A .pt model.")] = DEFAULT_MODEL,
-    format: Annotated[str, typer.Option(help="The format: onnx.")] = "onnx",
+    format: Annotated[str, typer.Option(help="onnx, or engine for TensorRT.")] = "onnx",
     out: Annotated[Path | None, typer.Option("--out", "-o", help="The file. Default: beside the weights.")] = None,
 ) -> None:
     """Export a model for any image size and batch, and check it against PyTorch.

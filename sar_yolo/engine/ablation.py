@@ -13,11 +13,15 @@ import numpy as np
 from ultralytics.utils import LOGGER
 
 from sar_yolo.catalog import find_model
+from sar_yolo.datasets.dataset import load_dataset
+from sar_yolo.datasets.samples import class_key
 from sar_yolo.engine.exporter import export_onnx
 from sar_yolo.engine.model import SARYOLO
 from sar_yolo.engine.plan import Plan, Variant
 from sar_yolo.engine.runs import is_finished
+from sar_yolo.engine.settings import training_settings
 from sar_yolo.engine.streams import ultralytics_on_stderr
+from sar_yolo.engine.weights import check_class_weights, configure, read_blueprint
 from sar_yolo.files import write_atomically
 from sar_yolo.inference.runtime import load_runtime
 from sar_yolo.nn.checkpoint import load_checkpoint
@@ -29,6 +33,7 @@ Row = dict[str, str | int | float | None]
 
 def run_plan(plan: Plan) -> Path:
     """Train what is not yet trained, and write `results.md` and `results.csv`. Returns the path of the first."""
+    _check_class_weights(plan)
     with ultralytics_on_stderr():
         for seed in plan.seeds:
             for variant in plan.variants:
@@ -42,6 +47,16 @@ def run_plan(plan: Plan) -> Path:
     write_atomically(plan.out / "results.csv", _csv(rows).encode())
     write_atomically(plan.out / "results.md", _markdown(plan, rows).encode())
     return plan.out / "results.md"
+
+
+def _check_class_weights(plan: Plan) -> None:
+    """Before anything is trained. Unlike the other settings, these depend on the data."""
+    if weighted := [variant for variant in plan.variants if "class_weights" in variant.settings]:
+        names = tuple({class_key(name): name for path in plan.data for name in load_dataset(path).names}.values())
+        for variant in weighted:
+            given = read_blueprint(variant.model)
+            settings = training_settings(given.yaml, variant.settings) | {"model": str(variant.model)}
+            check_class_weights(configure(given, names, settings), names)
 
 
 def _folder(plan: Plan, variant: Variant, seed: int) -> Path:

@@ -1,60 +1,52 @@
-"""Exports a network to ONNX, and checks the result against PyTorch before it is written."""
+"""Exports a network to ONNX or TensorRT, and checks the result against PyTorch before it is written."""
 
-import io
-import json
-import warnings
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import numpy as np
-import onnx
 import torch
-from ultralytics.utils import LOGGER
-from ultralytics.utils.export.engine import torch2onnx
+from ultralytics.utils import AUTOINSTALL, LOGGER, is_dgx, is_jetson
+from ultralytics.utils.export.engine import onnx2engine
 
 from sar_yolo.errors import ModelError
 from sar_yolo.files import write_atomically
+from sar_yolo.inference.agreement import HALF, SINGLE, compare
+from sar_yolo.inference.engine_file import ensure_key, write_engine
 from sar_yolo.inference.onnx_runtime import OnnxRuntime
+from sar_yolo.inference.runtime import GPU_BATCH
+from sar_yolo.inference.tensorrt_runtime import TensorRtRuntime, require_tensorrt
+from sar_yolo.inference.tiles import TILE
 from sar_yolo.inference.torch_runtime import TorchRuntime
 from sar_yolo.nn.network import Deployed, Network
-from sar_yolo.raster.scaling import scale_to_sea
-from sar_yolo.raster.simulation import simulate
-from sar_yolo.version import __version__
-
-OPSET, OPSETS = 17, range(14, 21)
-MAX_BOX_ERROR, BOX_LENGTH = 0.1, 100  # pixels, for each BOX_LENGTH pixels of a longer box
-MAX_SCORE_ERROR = 0.001
+from sar_yolo.nn.tracing import OPSET, to_onnx
 
 
 def export_onnx(network: Network, path: Path, opset: int = OPSET) -> None:
-    """Write a model that takes any batch and any image size, with its card in the metadata as JSON values."""
-    buffer = io.BytesIO()
-    axes = {"images": {0: "batch", 2: "height", 3: "width"}, "output0": {0: "batch", 2: "anchors"}}
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            torch2onnx(Deployed(network).cpu(), torch.zeros(1, 1, 256, 256), buffer, opset, dynamic=axes)
-    except (RuntimeError, ValueError) as error:
-        raise ModelError(f"{path}: the model cannot be exported at opset {opset}: {str(error)[:200]}") from error
-    model = onnx.load_from_string(buffer.getvalue())
-    model.producer_name, model.producer_version = "sar-yolo", __version__
-    onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in network.card.to_dict().items()})
-    content = model.SerializeToString()
-    _check(network, content, path)
+    content = to_onnx(Deployed(network), path, opset)
+    summary = compare(OnnxRuntime(content, path), TorchRuntime(network, torch.device("cpu")), path, SINGLE)
+    LOGGER.info(f"The export {summary}")
     write_atomically(path, content)
 
 
-def _check(network: Network, content: bytes, path: Path) -> None:
-    """Compare on a batch and a size that differ from those traced, and are no multiple of the stride."""
-    scenes = [scale_to_sea(simulate(300, 421, 4, seed).amplitude, network.card.scaling) for seed in range(2)]
-    images = np.stack(scenes)[:, None] / np.float32(255)
-    expected, runtime = TorchRuntime(network, torch.device("cpu"))(images), OnnxRuntime(content, path)
-    try:
-        difference = np.abs(runtime(images) - expected)
-    except Exception as error:  # ONNX Runtime's errors have no narrower base
-        raise ModelError(f"{path}: the export does not run at another image size: {error}") from error
-    # Rounding errors grow with a box, and the coarsest anchors are far larger than the image.
-    lengths = np.maximum(expected[:, 2:4].max(axis=1, keepdims=True) / BOX_LENGTH, 1)
-    boxes, scores = (difference[:, :4] / lengths).max(), difference[:, 4:].max()
-    summary = f"differs from PyTorch by {boxes:.2g} px and {scores:.2g} in score"
-    if not (boxes <= MAX_BOX_ERROR and scores <= MAX_SCORE_ERROR):
-        raise ModelError(f"{path}: not written, as the export {summary}")
-    LOGGER.info(f"The export {summary}")
+def export_engine(
+    network: Network, path: Path, opset: int = OPSET, batch: int = GPU_BATCH, device: str | int | None = None
+) -> None:
+    """Ultralytics profiles it from one image of 32 px to `batch` of twice `side`, and tunes it for `batch` of `side`.
+
+    The ONNX model carries the precisions, which TensorRT obeys. Ultralytics' `quantize=16` would fetch ModelOpt.
+    """
+    _, gpu = require_tensorrt(path, device)
+    if AUTOINSTALL and (is_jetson(jetpack=7) or is_dgx()):  # only if Ultralytics was imported before us
+        raise ModelError(f"{path}: on this machine Ultralytics would reinstall TensorRT; set YOLO_AUTOINSTALL=false")
+    ensure_key()  # before minutes of building
+    side = max(TILE, network.card.resize or 0)
+    with TemporaryDirectory() as folder, torch.cuda.device(gpu):
+        source, built = Path(folder, "model.onnx"), Path(folder, "model.engine")
+        write_atomically(source, to_onnx(Deployed(network, half=True), path, opset))
+        try:
+            onnx2engine(str(source), built, dynamic=True, shape=(batch, 1, side, side), prefix="TensorRT:")
+        except (RuntimeError, TypeError) as error:  # the latter if the builder cannot start CUDA
+            raise ModelError(f"{path}: not built; if memory ran short, lower batch=: {error}") from error
+        plan = built.read_bytes()
+    export = TensorRtRuntime(network.card, plan, path, device)
+    LOGGER.info(f"The export {compare(export, TorchRuntime(network, torch.device('cpu')), path, HALF)}")
+    write_engine(path, network.card, plan)

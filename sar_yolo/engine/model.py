@@ -1,6 +1,7 @@
 """`SARYOLO`, the researcher's way in."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from ultralytics.engine.results import Results
 from ultralytics.utils import LOGGER
 
 from sar_yolo.api import Source, gather
-from sar_yolo.catalog import CFAR, DEFAULT_MODEL, MODELS, find_model
+from sar_yolo.catalog import CFAR, DEFAULT_MODEL, EXPORTS, MODELS, find_model, find_source
 from sar_yolo.datasets.dataset import load_dataset
 from sar_yolo.detector import check_conf
 from sar_yolo.engine import plots, runs
@@ -21,12 +22,13 @@ from sar_yolo.engine.settings import refuse_others, training_settings
 from sar_yolo.engine.streams import ultralytics_on_stderr
 from sar_yolo.engine.trainer import SarTrainer
 from sar_yolo.engine.validator import SarValidator
-from sar_yolo.engine.weights import open_network, refuse_idle
+from sar_yolo.engine.weights import open_network, read_blueprint, refuse_unfit
 from sar_yolo.errors import ModelError, UsageError
 from sar_yolo.inference.pipeline import search
 from sar_yolo.inference.runtime import Runtime, load_runtime
-from sar_yolo.inference.torch_runtime import TorchRuntime
+from sar_yolo.inference.torch_runtime import fastest_runtime
 from sar_yolo.nn.checkpoint import Checkpoint, save_checkpoint
+from sar_yolo.nn.network import Network
 from sar_yolo.raster.radiometry import parse_unit
 from sar_yolo.raster.scene import open_scene, read_whole
 
@@ -34,14 +36,15 @@ Data = str | Path
 
 
 class SARYOLO(Model):
-    """A model by name, or from a YAML, a `.pt` checkpoint (ours or a stock Ultralytics detector's) or an `.onnx` file.
+    """A model by name, or from a YAML, a `.pt` checkpoint (ours or a stock Ultralytics detector's) or an export.
 
     A name such as `sar-yolo-n` predicts, validates and exports with its bundled weights, and trains from scratch.
     `sar-yolo-n.pt` fine-tunes them.
     """
 
     def __init__(self, model: str | Path = DEFAULT_MODEL) -> None:
-        super().__init__(CFAR if model == CFAR else find_model(model, ".yaml").absolute(), task="detect")
+        source = find_source(model, ".yaml")
+        super().__init__(source if isinstance(source, str) else source.absolute(), task="detect")
 
     def _load(self, weights: str, task: str | None = None, verbose: bool = False) -> None:
         self._source = Path(weights)
@@ -49,7 +52,7 @@ class SARYOLO(Model):
         bundled = is_name and self._source.with_suffix(".pt").exists()
         self._weights = self._source.with_suffix(".pt") if bundled else self._source
         self.model_name = self.overrides["model"] = weights
-        is_module = weights != CFAR and self._weights.suffix.lower() != ".onnx"
+        is_module = weights != CFAR and self._weights.suffix.lower()[1:] not in EXPORTS
         self.model: Any = open_network(self._weights) if is_module else weights
 
     _new = _load
@@ -84,9 +87,9 @@ class SARYOLO(Model):
         else:
             if not sources:
                 raise UsageError("name the data to train on")
-            given = self.model if self._weights == self._source else open_network(self._source)
+            given = self.model if self._weights == self._source else read_blueprint(self._source)
             overrides = training_settings(given.yaml, settings) | {"model": str(self._source), "data": sources}
-            refuse_idle(given, overrides, settings)
+            refuse_unfit(given, overrides, settings)
             folder = runs.new_folder(out, overrides["project"], overrides["name"])
         with ultralytics_on_stderr():
             self.trainer = SarTrainer(None, overrides | {"save_dir": str(folder), "resume": resume}, self.callbacks)
@@ -153,28 +156,35 @@ class SARYOLO(Model):
         return map(run, rasters) if stream else list(map(run, rasters))
 
     def export(self, format: str = "onnx", *, out: str | Path | None = None, **settings: Any) -> str:
-        """Write an ONNX model, by default beside the weights, and return its path. `opset` is the one setting."""
-        from sar_yolo.engine.exporter import OPSET, OPSETS, export_onnx
+        """Write an `onnx` model or a TensorRT `engine`, by default beside the weights, and return its path.
+
+        Both take `opset`. An engine also takes `batch`, the most tiles at once, and the `device` to build on.
+        """
+        from sar_yolo.engine.exporter import export_engine, export_onnx
+        from sar_yolo.nn.tracing import OPSET, OPSETS
 
         self._require_torch("export")
         self._require_weights()
-        refuse_others(settings, ("opset",), "export")
-        if format != "onnx":
-            raise UsageError(f"cannot export to {format!r}; the format is onnx")
-        opset = settings.get("opset", OPSET)
+        if format not in EXPORTS:
+            raise UsageError(f"cannot export to {format!r}; the formats are {' and '.join(EXPORTS)}")
+        refuse_others(settings, ("opset", "batch", "device") if format == "engine" else ("opset",), "export")
+        opset, batch = settings.get("opset", OPSET), settings.get("batch", 1)
         if not (isinstance(opset, int) and opset in OPSETS):
             raise UsageError(f"opset={opset}: expected {OPSETS[0]} to {OPSETS[-1]}")
+        if not (type(batch) is int and batch > 0):
+            raise UsageError(f"batch={batch}: expected a whole number above 0")
         beside = Path(self._weights.name) if self._weights.parent == MODELS else self._weights
-        path = Path(out).expanduser() if out else beside.with_suffix(".onnx")
-        if path.suffix.lower() != ".onnx":
-            raise UsageError(f"{path}: an ONNX model's name must end in .onnx")
+        path = Path(out).expanduser() if out else beside.with_suffix(f".{format}")
+        if path.suffix.lower() != f".{format}":
+            raise UsageError(f"{path}: the name must end in .{format}")
         with ultralytics_on_stderr():
-            export_onnx(self.model, path, opset)
+            (export_engine if format == "engine" else export_onnx)(self.model, path, **settings)
         return str(path)
 
-    def save(self, filename: str | Path = "saved_model.pt") -> None:
+    def save(self, filename: str | Path = "saved_model.pt", half: bool = False) -> None:
+        """With `half`, the file is about half the size: see `save_checkpoint`."""
         self._require_torch("save")
-        save_checkpoint(Path(filename), Checkpoint(self.model))
+        save_checkpoint(Path(filename), Checkpoint(self.model), half)
 
     def _unsupported(self, *args: Any, **kwargs: Any) -> None:
         """These of Ultralytics' methods unpickle, download, or go round our pipeline."""
@@ -192,4 +202,13 @@ class SARYOLO(Model):
 
     def _runtime(self, device: str | int | None = None) -> Runtime:
         self._require_weights()
-        return load_runtime(self.model, device) if isinstance(self.model, str) else TorchRuntime(self.model, device)
+        if isinstance(self.model, str):
+            return load_runtime(self.model, device)
+        content = b"".join(tensor.cpu().numpy().tobytes() for tensor in self.model.state_dict().values())
+        return _frozen(self.model, None if device is None else str(device), (self.model.card, hash(content)))
+
+
+@lru_cache(maxsize=1)
+def _frozen(network: Network, device: str | None, state: object) -> Runtime:
+    """`state` only keys the cache, so that a loop over `predict` copies and fuses once, and again after a change."""
+    return fastest_runtime(network, device)

@@ -6,7 +6,7 @@ from typing import Any
 
 from sar_yolo.catalog import DEFAULT_MODEL, find_model
 from sar_yolo.engine.settings import parse_value, training_settings
-from sar_yolo.engine.weights import open_network, refuse_idle
+from sar_yolo.engine.weights import open_network, refuse_unfit
 from sar_yolo.errors import DataError, SarYoloError, suggest
 from sar_yolo.files import read_yaml
 
@@ -79,7 +79,7 @@ def read_plan(path: Path) -> Plan:
         try:
             source = find_model(model, ".yaml")
             network = open_network(source)
-            refuse_idle(network, training_settings(network.yaml, settings) | {"model": str(source)}, settings)
+            refuse_unfit(network, training_settings(network.yaml, settings) | {"model": str(source)}, settings)
         except SarYoloError as error:
             raise DataError(f"{path}: {name}: {error}") from error
         variants.append(Variant(str(name), source, settings))

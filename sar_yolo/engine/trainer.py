@@ -27,7 +27,7 @@ from sar_yolo.engine.schedule import rate_factor, stepped_factor
 from sar_yolo.engine.settings import OURS
 from sar_yolo.engine.streams import ultralytics_on_stderr
 from sar_yolo.engine.validator import SarValidator, run_user_callbacks
-from sar_yolo.engine.weights import open_network, starting_network, starting_weights
+from sar_yolo.engine.weights import read_blueprint, starting_network, starting_weights
 from sar_yolo.errors import ModelError, UsageError
 from sar_yolo.files import write_atomically
 from sar_yolo.host import keep_freed_memory
@@ -54,14 +54,14 @@ class SarTrainer(DetectionTrainer):
         last = Path(settings["save_dir"], "weights", "last.pt")
         self._stored = load_checkpoint(last) if settings["resume"] and last.exists() else None
         model = Path(settings["model"])
-        given = self._stored.network if self._stored else open_network(model)
+        given = self._stored.network if self._stored else read_blueprint(model)
         source = None if self._stored else starting_weights(model, given, settings["pretrained"])
         datasets = [load_dataset(path) for path in settings["data"]]
         self._data = prepare_training(datasets, given.card.scaling, settings["fraction"])
         if self._stored and self._stored.training and self._stored.training["data"] != self._data.digest():
             raise ModelError(f"{last}: was trained on other images or classes; fine-tune it as --model in a new run")
         init_seeds(settings["seed"])
-        self._network = given if self._stored else starting_network(given, source, self._data, settings)
+        self._network = self._stored.network if self._stored else starting_network(given, source, self._data, settings)
         processes = len(parse_device(settings["device"]).split(","))
         if settings["batch"] // processes < (1 if settings["imgsz"] > self._network.stride.max() else 2):
             raise UsageError(f"batch={settings['batch']} leaves each device too few images for batch norm")
@@ -72,6 +72,7 @@ class SarTrainer(DetectionTrainer):
         with ultralytics_on_stderr(quiet=True):  # it would list a hundred settings, most of them unused
             super().__init__({**DEFAULT_CFG_DICT, **OURS, "parts": {}}, settings, _callbacks)
         self.args.workers = settings["workers"]
+        self.callbacks["on_train_batch_end"].insert(0, SarTrainer._stop_after_iterations)
         if self.device.type == "cpu":
             use_every_core()
             keep_freed_memory()
@@ -89,9 +90,11 @@ class SarTrainer(DetectionTrainer):
                 self._score_best()
 
     def run_callbacks(self, event: str) -> None:
-        if event == "on_train_batch_end" and self._step == self.args.iterations:
-            self.stop = True
         run_user_callbacks(self, event)
+
+    def _stop_after_iterations(self) -> None:
+        if self._step == self.args.iterations:
+            self.stop = True
 
     # Data
 
@@ -113,7 +116,7 @@ class SarTrainer(DetectionTrainer):
     def _build_train_pipeline(self) -> None:
         # The base class has rounded the size up to the coarsest stride, which only upsampled levels need.
         multiple = self._network.multiple
-        self.args.imgsz, self.stride = math.ceil(self._imgsz / multiple) * multiple, max(multiple, 32)
+        self.args.imgsz, self.stride = make_divisible(self._imgsz, multiple), max(multiple, 32)
         BaseTrainer._build_train_pipeline(self)  # the detection trainer's only adds a cap on detections
         if self.args.iterations:
             self.epochs = self._epoch_limit = math.ceil(self.args.iterations / len(self.train_loader))
@@ -208,7 +211,7 @@ class SarTrainer(DetectionTrainer):
 
     def _handle_nan_recovery(self, epoch: int) -> bool:
         """Stop before broken weights are saved. Ultralytics would unpickle the last checkpoint and go again."""
-        if not all(parameter.isfinite().all() for parameter in self.model.parameters()):
+        if not torch.stack([parameter.isfinite().all() for parameter in self.model.parameters()]).all():
             raise ModelError(f"{self.save_dir}: training diverged in epoch {epoch + 1}; try a lower lr0, or amp=False")
         return False
 

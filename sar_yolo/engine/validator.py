@@ -1,6 +1,7 @@
 """Scores a model by running the pipeline that `predict` runs."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from sar_yolo.inference.pipeline import search
 from sar_yolo.inference.runtime import Runtime
 from sar_yolo.inference.torch_runtime import TorchRuntime
 from sar_yolo.nn.network import Network
-from sar_yolo.raster.scene import open_scene
+from sar_yolo.raster.scene import Scene, open_scene
 
 CANDIDATES = 1000  # of a tile, before merging, and more for each labelled object; COCO scores only the best 100
 
@@ -45,7 +46,7 @@ class SarValidator(BaseValidator):
         """Score a network on its run's validation images, at the threshold that suits them best."""
         self.run_callbacks("on_val_start")
         runtime = TorchRuntime(network, device)
-        found = [_search(item.sample, runtime, item.pixels) for item in items]
+        found = [_search(open_scene(item.pixels, network.card.scaling), item.sample, runtime) for item in items]
         evaluation = Evaluation([item.sample for item in items], found, network.card.names)
         self.metrics = Metrics.at(evaluation.best_threshold() or network.card.threshold, {"val": evaluation})
         box = self.metrics.box
@@ -63,7 +64,7 @@ class SarValidator(BaseValidator):
         self.run_callbacks("on_val_start")
         found = {}
         for image, sample in TQDM({s.image: s for part in chosen.values() for s in part}.items(), desc="Validating"):
-            boxes = _search(sample, runtime)
+            boxes = _search(open_scene(sample.image, runtime.card.scaling, sample.band, sample.unit), sample, runtime)
             boxes[:, 5] = ids[boxes[:, 5].astype(int)]
             found[image] = boxes[boxes[:, 5] >= 0]
         evaluations = {
@@ -83,9 +84,8 @@ def run_user_callbacks(owner: Any, event: str) -> None:
             callback(owner)
 
 
-def _search(sample: Sample, runtime: Runtime, scaled: np.ndarray | None = None) -> np.ndarray:
-    source = (sample.image, sample.band, sample.unit) if scaled is None else (scaled, None, None)
-    with open_scene(source[0], runtime.card.scaling, *source[1:]) as scene:
+def _search(opened: AbstractContextManager[Scene], sample: Sample, runtime: Runtime) -> np.ndarray:
+    with opened as scene:
         return search(scene, runtime, LOWEST_SCORE, limit=CANDIDATES + 50 * len(sample.boxes)).boxes
 
 

@@ -1,7 +1,7 @@
 """The network that a run starts from."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,20 +23,34 @@ from sar_yolo.nn.spec import Scale
 ASSIGNERS = {None: ("tal", "gmm"), "yolov3": ("yolov3", "tal", "gmm"), "yolov5": ("yolov5", "yolov3", "tal", "gmm")}
 
 
-def open_network(path: Path) -> Network:
-    """The network in a checkpoint, or an untrained one from a YAML."""
+@dataclass(frozen=True)
+class Blueprint:
+    """What a model YAML says, for where its layers are not needed. A `Network` has both of these too."""
+
+    yaml: dict[str, Any]
+    card: Card
+
+
+def read_blueprint(path: Path) -> Network | Blueprint:
+    """The network in a checkpoint, or a YAML's blueprint."""
     if path.suffix.lower() == ".pt":
         return load_checkpoint(path).network
     if path.suffix.lower() not in (".yaml", ".yml"):
         raise ModelError(f"{path}: expected a model YAML or a .pt checkpoint")
-    return Network(read_yaml(path, ModelError), Card(names=("ship",)), path)
+    return Blueprint(read_yaml(path, ModelError), Card(names=("ship",)))
 
 
-def starting_weights(model: Path, given: Network, pretrained: str | bool | None) -> Network | None:
+def open_network(path: Path) -> Network:
+    """The network in a checkpoint, or an untrained one from a YAML."""
+    given = read_blueprint(path)
+    return given if isinstance(given, Network) else Network(given.yaml, given.card, path)
+
+
+def starting_weights(model: Path, given: Network | Blueprint, pretrained: str | bool | None) -> Network | None:
     """The network whose weights a run takes over: `pretrained` if it is a file, else `model` if that is trained."""
     if isinstance(pretrained, str):
         return load_checkpoint(find_model(pretrained, ".pt")).network
-    if model.suffix.lower() == ".pt":
+    if isinstance(given, Network):
         return None if pretrained is False else given
     if not pretrained:
         return None
@@ -45,7 +59,7 @@ def starting_weights(model: Path, given: Network, pretrained: str | bool | None)
     return load_checkpoint(find_model(model.stem, ".pt")).network
 
 
-def configure(given: Network, names: tuple[str, ...], settings: Mapping[str, Any]) -> Network:
+def configure(given: Network | Blueprint, names: tuple[str, ...], settings: Mapping[str, Any]) -> Network:
     """An untrained network like `given`, for the classes `names`, at the size and with the parts in `settings`."""
     spec = given.yaml | {"parts": (given.yaml.get("parts") or {}) | settings["parts"]}
     spec |= {"scale": settings["size"]} if settings["size"] else {}
@@ -53,8 +67,8 @@ def configure(given: Network, names: tuple[str, ...], settings: Mapping[str, Any
     return Network(spec, replace(given.card, names=names, iou=settings["iou"], resize=resize), settings["model"])
 
 
-def refuse_idle(given: Network, settings: Mapping[str, Any], named: Collection[str]) -> None:
-    """Refuse any of the settings `named` by the user that would have no effect on this model."""
+def refuse_unfit(given: Network | Blueprint, settings: Mapping[str, Any], named: Collection[str]) -> None:
+    """Refuse settings that cannot work with this model, and any `named` by the user that would have no effect."""
     network = configure(given, given.card.names, settings)
     if idle := sorted(network.idle_settings().intersection(named)):
         raise UsageError(f"the setting {idle[0]!r} has no effect on {Path(settings['model']).name} with these parts")
@@ -70,13 +84,17 @@ def refuse_idle(given: Network, settings: Mapping[str, Any], named: Collection[s
         raise UsageError(f"assigner={parts.assigner} needs anchors larger than their stride; give fit_anchors=off")
 
 
+def check_class_weights(network: Network, names: tuple[str, ...]) -> None:
+    if (weights := network.parts.class_weights) and len(weights) != len(names):
+        raise UsageError(f"class_weights needs one number for each class: {', '.join(names)}")
+
+
 def starting_network(
-    given: Network, source: Network | None, data: TrainingData, settings: Mapping[str, Any]
+    given: Network | Blueprint, source: Network | None, data: TrainingData, settings: Mapping[str, Any]
 ) -> Network:
     """The configured network, with its anchors, and whatever fits of the weights of `source`."""
     network = configure(given, data.names, settings)
-    if (weights := network.parts.class_weights) and len(weights) != len(data.names):
-        raise UsageError(f"class_weights needs one number for each class: {', '.join(data.names)}")
+    check_class_weights(network, data.names)
     if rows := _anchors(network, source, data, settings):
         network = Network(network.yaml | {"anchors": rows}, network.card)
     if source is not None:

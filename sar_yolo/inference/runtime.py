@@ -9,10 +9,10 @@ from typing import Protocol
 import numpy as np
 
 from sar_yolo.card import Card
-from sar_yolo.catalog import CFAR, DEFAULT_MODEL, find_model
-from sar_yolo.errors import ModelError, UsageError
+from sar_yolo.catalog import DEFAULT_MODEL, find_weights
 from sar_yolo.inference.cfar import Cfar
 
+GPU_BATCH = 8
 GPU_WORTHY_BYTES = 200_000_000  # a smaller job is done on the CPU before torch is imported and CUDA has started
 
 
@@ -52,21 +52,6 @@ def _has_gpu() -> bool:
     return cuda_works()
 
 
-def find_weights(weights: str | Path | None, device: str | int | None) -> Path | str:
-    """The file that `weights` names, or `cfar`. A bundled model is ONNX on the CPU, and PyTorch on another device."""
-    on_cpu = device is None or str(device).lower() == "cpu"
-    if weights == CFAR:
-        if not on_cpu:
-            raise UsageError(f"cfar runs on the CPU, not on device {device}")
-        return CFAR
-    path = find_model(weights or DEFAULT_MODEL, ".onnx" if on_cpu else ".pt")
-    if path.suffix.lower() not in (".onnx", ".pt"):
-        raise ModelError(f"{path}: expected weights in a .pt or .onnx file")
-    if path.suffix.lower() == ".onnx" and not on_cpu:
-        raise UsageError(f"{path}: ONNX models run on the CPU; use a .pt file for device {device}")
-    return path
-
-
 def load_runtime(weights: str | Path | None = None, device: str | int | None = None) -> Runtime:
     path, device = find_weights(weights, device), None if device is None else str(device).lower()
     if isinstance(path, str):
@@ -82,7 +67,13 @@ def _load(path: Path, device: str | None, identity: tuple[int, ...]) -> Runtime:
         from sar_yolo.inference.onnx_runtime import OnnxRuntime
 
         return OnnxRuntime(path.read_bytes(), path)
-    from sar_yolo.inference.torch_runtime import TorchRuntime
+    if path.suffix.lower() == ".engine":
+        from sar_yolo.inference.engine_file import read_engine
+        from sar_yolo.inference.tensorrt_runtime import TensorRtRuntime, require_tensorrt
+
+        require_tensorrt(path, device)  # first, as exporting again would not help without them
+        return TensorRtRuntime(*read_engine(path), path, device)
+    from sar_yolo.inference.torch_runtime import fastest_runtime
     from sar_yolo.nn.checkpoint import load_checkpoint
 
-    return TorchRuntime(load_checkpoint(path).network, device)
+    return fastest_runtime(load_checkpoint(path).network, device)

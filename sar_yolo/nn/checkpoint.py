@@ -25,13 +25,23 @@ class Checkpoint:
     training: dict[str, Any] | None = None
 
 
-def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+def save_checkpoint(path: Path, checkpoint: Checkpoint, half: bool = False) -> None:
+    """With `half`, kernels are stored in FP16, which nearly halves the file. They load as FP32 all the same."""
     network = checkpoint.network
     weights = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
+    weights |= {name: tensor.half() for name, tensor in weights.items() if half and _suits_half(tensor)}
     content = {**network.card.to_dict(), "yaml": network.yaml, "weights": weights, "training": checkpoint.training}
     buffer = io.BytesIO()
     torch.save(content, buffer)
     write_atomically(path, buffer.getvalue())
+
+
+def _suits_half(tensor: torch.Tensor) -> bool:
+    """Not biases or batch norms, which are few and sensitive, nor a kernel with a filter beyond FP16's normal range."""
+    if tensor.ndim < 2:
+        return False
+    peaks, limits = tensor.flatten(1).abs().amax(1), torch.finfo(torch.float16)
+    return bool(peaks.max() <= limits.max and ((peaks >= limits.tiny) | (peaks == 0)).all())
 
 
 def load_checkpoint(path: Path) -> Checkpoint:

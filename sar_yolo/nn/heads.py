@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import nn
 from ultralytics.nn.modules import Conv, Detect
+from ultralytics.utils.tal import dist2bbox
 
 from sar_yolo.errors import ModelError
 from sar_yolo.nn.parts import Parts
@@ -75,7 +76,7 @@ class Head(Detect):
             joined["boxes"],
             joined["classes"],
             {name: joined[name][..., 0] for name in self.extras},
-            torch.cat([self._anchors(level, x) for level, x in enumerate(maps)]),
+            torch.cat([_anchors(x, self.steps[i], getattr(self, f"cell{i}")) for i, x in enumerate(maps)]),
             [level.shape[1] for level in rows["classes"]],
         )
         if self.training:
@@ -101,17 +102,20 @@ class Head(Detect):
             return chances
         return (chances * predictions.extras["quality"].sigmoid()[..., None]).sqrt()
 
-    def _anchors(self, level: int, x: torch.Tensor) -> torch.Tensor:
-        stride = self.steps[level]
-        shapes = self.shapes[level] if self.shapes else [(4 * stride, 4 * stride)]
-        ys, xs = ((torch.arange(x.shape[axis], device=x.device).float() + 0.5) * stride for axis in (2, 3))
-        cells = torch.stack(torch.meshgrid(ys, xs, indexing="ij")[::-1], -1).reshape(-1, 1, 2)
-        sizes = torch.tensor([(0, 0, width, height, stride) for width, height in shapes], device=x.device).float()
-        return (nn.functional.pad(cells, (0, 3)) + sizes).reshape(-1, 5)
-
     def bias_init(self) -> None:
         """Called once the strides are known."""
         self.steps = self.stride.tolist()
+        for level, stride in enumerate(self.steps):
+            shapes = self.shapes[level] if self.shapes else [(4 * stride, 4 * stride)]
+            rows = torch.tensor([(0, 0, width, height, stride) for width, height in shapes]).float()
+            self.register_buffer(f"cell{level}", rows, persistent=False)  # made in `forward`, it would stall a GPU
+
+
+def _anchors(x: torch.Tensor, stride: float, cell: torch.Tensor) -> torch.Tensor:
+    """[H × W × shapes, 5]: the [shapes, 5] anchors of one `cell`, moved to the centre of each cell of the map `x`."""
+    ys, xs = ((torch.arange(x.shape[axis], device=x.device).float() + 0.5) * stride for axis in (2, 3))
+    centres = torch.stack(torch.meshgrid(ys, xs, indexing="ij")[::-1], -1).reshape(-1, 1, 2)
+    return (nn.functional.pad(centres, (0, 3)) + cell).reshape(-1, 5)
 
 
 def with_background(logits: torch.Tensor) -> torch.Tensor:
@@ -169,3 +173,23 @@ class DepthwiseDetect(Detect):
     """`Detect` as YOLO11 and later have it."""
 
     legacy = False
+
+
+class DeployedDetect(nn.Module):
+    """A stock head for prediction. Its own `forward` decodes in the input's precision, and makes anchors on the CPU."""
+
+    cells: torch.Tensor
+
+    def __init__(self, head: Detect) -> None:
+        super().__init__()
+        self.i, self.f, self.steps = head.i, head.f, head.stride.tolist()
+        self.cv2, self.cv3, self.dfl = head.cv2, head.cv3, head.dfl
+        self.register_buffer("cells", nn.functional.pad(head.stride[:, None, None], (4, 0)), persistent=False)
+
+    def forward(self, maps: list[torch.Tensor]) -> torch.Tensor:
+        boxes, classes = (
+            torch.cat([branch(x).flatten(2) for branch, x in zip(branches, maps, strict=True)], 2).float()
+            for branches in (self.cv2, self.cv3)
+        )
+        anchors = torch.cat([_anchors(x, self.steps[i], self.cells[i]) for i, x in enumerate(maps)]).T[None]
+        return torch.cat([dist2bbox(self.dfl(boxes) * anchors[:, 4:], anchors[:, :2], dim=1), classes.sigmoid()], 1)

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
+from ultralytics.nn.modules import DFL
 from ultralytics.nn.tasks import BaseModel, DetectionModel
 from ultralytics.utils.torch_utils import initialize_weights
 
@@ -17,7 +18,7 @@ from sar_yolo.nn.anchor_head import AnchorDetect
 from sar_yolo.nn.attention import Attention
 from sar_yolo.nn.builder import Builder
 from sar_yolo.nn.decomposition import Decompose, Decomposed
-from sar_yolo.nn.heads import Head
+from sar_yolo.nn.heads import DeployedDetect, Head
 from sar_yolo.nn.parts import PART_NAMES, Parts, read_parts
 
 
@@ -83,23 +84,32 @@ class Network(DetectionModel):
 
 
 class Deployed(nn.Module):
-    """A frozen, fused copy of a network that meets the `Runtime` contract for images of any size."""
+    """A frozen, fused copy of a network that meets the `Runtime` contract for images of any size.
 
-    def __init__(self, network: Network) -> None:
+    With `half` its layers compute in FP16. Its input, box decoding and output stay FP32, as FP16 steps by a whole pixel
+    above 1024.
+    """
+
+    def __init__(self, network: Network, half: bool = False) -> None:
         super().__init__()
+        self.card, self.precision = network.card, torch.float16 if half else torch.float32
         self.network = deepcopy(network).float().eval()
         for layer in self.network.model:
             if isinstance(layer, Decompose):
                 layer.twin = layer.decoder = None  # type: ignore[assignment]
         self.network.fuse(verbose=False).requires_grad_(False)
-        head = self.network.head
-        head.export = head.dynamic = True
+        if not isinstance(self.network.head, Head):
+            self.network.model[-1] = DeployedDetect(self.network.head)
+        self.network.head.export = True
+        for layer in (*self.network.model[:-1], *self.network.head.children()):
+            if not isinstance(layer, DFL):
+                layer.to(self.precision)
         self.multiple = max(network.multiple, 32)
         self.eval()
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         right, bottom = ((self.multiple - images.shape[axis] % self.multiple) % self.multiple for axis in (3, 2))
-        return self.network(nn.functional.pad(images, (0, right, 0, bottom)))
+        return self.network(nn.functional.pad(images, (0, right, 0, bottom)).to(self.precision))
 
 
 def measure(network: Network, size: int = 640) -> tuple[int, float]:
