@@ -39,7 +39,7 @@ def visible_boxes(shapes: np.ndarray, size: int, least: float) -> tuple[np.ndarr
     """The boxes of what a square crop shows of [N, K, 2] outlines, and whether that is the share `least` of each."""
     boxes = bounds(shapes)
     seen = boxes.clip(0, size)
-    keep = (seen[:, 2:] > seen[:, :2]).all(axis=1)
+    keep = np.asarray((seen[:, 2:] > seen[:, :2]).all(axis=1))
     frame = np.array([[0, 0], [size, 0], [size, size], [0, size]], np.float32)
     for index in np.flatnonzero(keep & (seen != boxes).any(axis=1)):
         hull = cv2.convexHull(shapes[index].astype(np.float32))

@@ -108,13 +108,13 @@ class Scenery:
         """Real land or fields, with hills, rivers and towns."""
         rng, size = self.rng, self.size
         if lands and rng.random() < 0.4:
-            patch = lands[rng.integers(len(lands))]
+            patch = lands[int(rng.integers(len(lands)))]
             zoom = self._between(min(max(0.6 * size / len(patch), 0.25), 1), 1)
             real = self._window(cv2.resize(patch, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA))
             log = np.log(cv2.GaussianBlur(real.astype(np.float32), (0, 0), 0.8) + 3)
             log = (log - log.mean()) * (rng.uniform(0.25, 0.55) / (log.std() + 0.01))
         else:
-            log = sum(rng.uniform(0.06, 0.22) * self._field(grain * self._between(1, 2)) for grain in (2.5, 6, 18))
+            log = np.sum([rng.uniform(0.06, 0.22) * self._field(g * self._between(1, 2)) for g in (2.5, 6, 18)], 0)
             if rng.random() < 0.5:
                 turn = np.column_stack([rotation(rng.uniform(0, np.pi)) * rng.uniform(6, 30, 2), (0, 0)])
                 plots = rng.standard_normal((32, 32), np.float32)
@@ -149,7 +149,7 @@ class Scenery:
         return across + self._field(10) * rng.choice([0, 0, 3]) > self.size * rng.uniform(-0.4, 0.1)
 
     def _shrunk(self, ships: Sequence[Cutout], shortest: float, longest: float) -> Cutout:
-        ship = ships[self.rng.integers(len(ships))]
+        ship = ships[int(self.rng.integers(len(ships)))]
         zoom = min(self._between(shortest, longest) / ship.axes()[0], 1.2)
         return ship.moved(zoom, self.rng.uniform(0, 2 * np.pi))
 

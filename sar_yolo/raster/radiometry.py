@@ -11,6 +11,7 @@ from sar_yolo.errors import UsageError, suggest
 
 BLOCK = 16  # speckle is measured in blocks this wide, so that coasts and wind do not count as texture
 ENOUGH_BLOCKS = 2000
+MULTI_LOOK_SPREAD = 0.9  # with 4.4 looks, deciles lie 0.62 medians apart in amplitude, and 1.25 in power
 LOWEST_DB = -99  # this and anything lower, such as -9999, is fill
 HIGHEST_DB = 130  # above 20·log10(65535), with room for a gain
 
@@ -92,7 +93,9 @@ def guess_unit(patches: Iterable[np.ndarray]) -> Unit:
     skew = np.median((high + low - 2 * middle) / (high - low))
     if peak <= HIGHEST_DB and np.median(high - low) > 0.5 and (skew < -0.05 or spread < 0.15):
         return Unit.DB
-    return Unit.POWER if negative or skew > spread / 8 else Unit.AMPLITUDE
+    # In a small chip the ship itself skews most blocks. If the calmest could be multi-look amplitude, ask for more.
+    doubt = 0.7 / len(middle) ** 0.5 if np.quantile((high - low) / np.abs(middle), 0.1) < MULTI_LOOK_SPREAD else 0
+    return Unit.POWER if negative or skew > spread / 8 + doubt else Unit.AMPLITUDE
 
 
 def to_amplitude(values: np.ndarray, unit: Unit) -> np.ndarray:
