@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import threading
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from sar_yolo.card import Scaling
 from sar_yolo.errors import RasterError, UsageError
 from sar_yolo.inference.hull import chip_window, measure_hull
 from sar_yolo.inference.pipeline import search
@@ -21,7 +23,7 @@ from sar_yolo.output.record import Origin, Provenance, Search
 from sar_yolo.output.ships import describe
 from sar_yolo.raster.land import load_land
 from sar_yolo.raster.mosaic import Mosaic
-from sar_yolo.raster.polygons import area_in_pixels, read_polygons
+from sar_yolo.raster.polygons import SIDECARS, area_in_pixels, read_polygons
 from sar_yolo.raster.radiometry import parse_unit
 from sar_yolo.raster.scene import Scene, open_scene
 
@@ -51,14 +53,38 @@ class Options:
         if self.pixel_size is not None and not 0 < self.pixel_size < np.inf:
             raise UsageError(f"the pixel size must be metres above 0, not {self.pixel_size}")
 
+    @property
+    def polygon_files(self) -> dict[str, Path]:
+        """The options that name a file of polygons."""
+        named = {"aoi": self.aoi, "land_mask": None if self.land_mask in ("auto", "none") else self.land_mask}
+        return {key: Path(name).expanduser() for key, name in named.items() if name is not None}
+
+    def origin(self, raster: Raster, scaling: Scaling) -> Origin:
+        return Origin(raster, scaling, self.band, parse_unit(self.unit) if self.unit else None)
+
 
 def check_conf(conf: float | None) -> None:
     if conf is not None and not 0 <= conf <= 1:
         raise UsageError(f"conf must be from 0 to 1, not {conf}")
 
 
+def sha256(*files: Path) -> str:
+    """The digest of the files' contents, one after the other."""
+    digest = hashlib.sha256()
+    for file in files:
+        with file.open("rb") as stream:
+            while block := stream.read(1 << 20):
+                digest.update(block)
+    return digest.hexdigest()
+
+
+def _with_sidecars(polygons: Path) -> list[Path]:
+    names = {(polygons.stem + end).lower() for end in SIDECARS.get(polygons.suffix.lower(), ())}
+    return [polygons, *sorted(file for file in polygons.parent.iterdir() if file.name.lower() in names)]
+
+
 class Detector:
-    """Loads the model and the polygons that `options` name, once for any number of scenes."""
+    """Loads the model and the polygons that `options` name, once for any number of scenes and threads."""
 
     def __init__(self, options: Options) -> None:
         self.options = options
@@ -66,21 +92,22 @@ class Detector:
         self._conf = self._runtime.card.threshold if options.conf is None else options.conf
         self._land = load_land(options.land_mask)
         self._aoi = None if options.aoi is None else read_polygons(options.aoi)
+        self._polygons = threading.Lock()  # GEOS builds a geometry's indexes on first use, unguarded
+        self.scaling = self._runtime.card.scaling
 
     @cached_property
     def provenance(self) -> Provenance:
         weights = find_weights(self.options.weights, self.options.device)
         settings = asdict(self.options) | {"conf": self._conf}
         del settings["weights"]
+        settings |= {f"{key}_sha256": sha256(*_with_sidecars(file)) for key, file in self.options.polygon_files.items()}
         if isinstance(weights, str):
             return Provenance(weights=weights, settings=settings)
-        return Provenance(
-            weights=weights.name, sha256=hashlib.sha256(weights.read_bytes()).hexdigest(), settings=settings
-        )
+        return Provenance(weights=weights.name, sha256=sha256(weights), settings=settings)
 
     def __call__(self, raster: Raster, progress: Callable[[float], None] = lambda share: None) -> Detections:
         options, card = self.options, self._runtime.card
-        origin = Origin(raster, card.scaling, options.band, parse_unit(options.unit) if options.unit else None)
+        origin = options.origin(raster, card.scaling)
         with open_scene(raster, origin.scaling, origin.band, origin.unit) as scene:
             log.info("%s: reading %s as %s", scene.plane.source, scene.plane.band, scene.unit)
             within = self._area(scene)
@@ -110,10 +137,10 @@ class Detector:
     def _area(self, scene: Scene) -> shapely.Geometry | None:
         """The area of interest in the scene's pixels."""
         if scene.georeference is not None:
-            return None if self._aoi is None else area_in_pixels(self._aoi, scene.georeference, scene.shape)
-        for file in (self.options.aoi, self.options.land_mask):
-            if file not in (None, "auto", "none"):
-                raise RasterError(f"{scene.plane.source}: has no georeferencing, so {file} cannot be laid over it")
+            with self._polygons:
+                return None if self._aoi is None else area_in_pixels(self._aoi, scene.georeference, scene.shape)
+        for file in self.options.polygon_files.values():
+            raise RasterError(f"{scene.plane.source}: has no georeferencing, so {file} cannot be laid over it")
         return None
 
     def _examine(self, scene: Scene, boxes: np.ndarray) -> np.ndarray:
@@ -123,8 +150,9 @@ class Detector:
         if not len(boxes) or not (place or size):
             return columns
         if place and self._land:
-            columns[:, 3:] = np.transpose(judge_shore(scene, boxes, self._land))
-        steps = place.metres((boxes[:, :2] + boxes[:, 2:4]) / 2) if place else [np.eye(2) * size] * len(boxes)
+            with self._polygons:
+                columns[:, 3:] = np.transpose(judge_shore(scene, boxes, self._land))
+        steps = place.metres((boxes[:, :2] + boxes[:, 2:4]) / 2) if place else [np.diag([size, size])] * len(boxes)
         for row, box, metres in zip(columns, boxes[:, :4], steps, strict=True):
             window = chip_window(box, scene.shape)
             if row[4] and (hull := measure_hull(scene.amplitude(window), box - window[:2] * 2, metres)):

@@ -6,10 +6,23 @@ import platform
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
+_sharers = 1
+
 
 def cpu_count() -> int:
-    """The cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """This process's share of the cores that it may run on."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(cores // _sharers, 1)
+
+
+def share_cores(sharers: int) -> None:
+    """From now on, count on one of so many equal shares of the cores."""
+    import cv2
+
+    global _sharers
+    if sharers != _sharers:
+        _sharers = sharers
+        cv2.setNumThreads(cpu_count())
 
 
 def keep_freed_memory() -> None:

@@ -1,28 +1,30 @@
 """`predict` and `demo`."""
 
-import os
 import sys
 import time
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from sar_yolo.cli.console import count, fail, say
+from sar_yolo.cli.console import count, fail, progress_bar, say
 from sar_yolo.cli.options import Device, Weights
 from sar_yolo.errors import RasterError
 from sar_yolo.files import unused_path, write_atomically
 
 
 def predict(
-    sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Rasters, folders or globs.")],
+    sources: Annotated[
+        list[str], typer.Argument(metavar="SOURCE...", help="Rasters, Sentinel-1 products, folders or globs.")
+    ],
     out: Annotated[
         str | None,
         typer.Option(
             "--out", "-o", metavar="OUT",
-            help="A .geojson file for all sources, DIR/ for one file each, or - for stdout. "
-            "Default: ships.geojson, numbered if that is taken.",
+            help="A .geojson, .gpkg, .csv, .png or .html file for all sources; DIR/ for one GeoJSON each, skipping "
+            "those that are finished; or - for stdout. Default: ships.geojson, numbered if that is taken.",
         ),
     ] = None,
     weights: Weights = None,
@@ -30,77 +32,81 @@ def predict(
     device: Device = None,
     band: Annotated[str | None, typer.Option(help="A band's number from 1, or its name, such as VV.")] = None,
     unit: Annotated[str | None, typer.Option(help="amplitude, power, db or display. Default: found out.")] = None,
+    pixel_size: Annotated[
+        float | None, typer.Option(metavar="M", help="Metres in a pixel, to measure hulls with no georeferencing.")
+    ] = None,
+    land_mask: Annotated[
+        str, typer.Option(metavar="auto|none|FILE", help="The bundled map, no map, or your own land polygons.")
+    ] = "auto",
+    aoi: Annotated[str | None, typer.Option(metavar="FILE", help="Search only what these polygons cover.")] = None,
+    mosaic: Annotated[bool, typer.Option("--mosaic", help="Search tiles that touch on one grid as one scene.")] = False,
+    dense: Annotated[bool, typer.Option("--dense", help="Run the network on every pixel, with no screen.")] = False,
+    report: Annotated[
+        str | None, typer.Option(metavar="FILE.html", help="Also write a page on which to check each ship by eye.")
+    ] = None,
+    jobs: Annotated[int, typer.Option(metavar="N", help="Search so many scenes side by side.")] = 1,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Search on this Dask cluster.")] = None,
 ) -> None:  # fmt: skip
-    """Find the ships in rasters, and write them as GeoJSON.
+    """Find the ships in rasters.
 
-    Example: sar-yolo predict scene.tif tiles/ -o ships.geojson
+    Example: sar-yolo predict scene.tif tiles/ -o ships.geojson --report ships.html
     """
     started = time.perf_counter()
-    from rich.console import Console
-    from rich.progress import Progress
-
-    from sar_yolo.api import detect
-    from sar_yolo.output.detections import Detections, check_format
+    from sar_yolo.batch.run import Run
+    from sar_yolo.cli.targets import Targets
+    from sar_yolo.detector import Options
+    from sar_yolo.output.detections import Detections, Failure
     from sar_yolo.raster.sources import distinct, expand
 
-    target = Path(out).expanduser() if out else unused_path(Path("ships.geojson"))
-    per_source = out is not None and (out.endswith(("/", os.sep)) or target.is_dir())
-    if not per_source and out != "-":
-        check_format(target)
+    options = Options(
+        weights=weights, conf=conf, device=device, band=band, unit=unit, pixel_size=pixel_size, land_mask=land_mask,
+        aoi=aoi, dense=dense,
+    )  # fmt: skip
+    targets, named, failures = Targets(out, report), [], []
 
-    failed, named = 0, []
+    def record(source: str, error: RasterError) -> None:
+        fail(error)
+        failures.append(Failure(source, str(error).removeprefix(f"{source}: ")))
+
     for source in sources:
         try:
             named += expand(source)
         except RasterError as error:
-            fail(error)
-            failed += 1
-    rasters = distinct(named)
-    files = _result_names(rasters)
+            record(source, error)
+    run = Run(distinct(named), options, mosaic=mosaic, jobs=jobs, scheduler=scheduler)
+    if not run.scenes:
+        raise typer.Exit(1)
+    targets.check(run.scenes, options)
 
-    results = []
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Searching", total=len(rasters))
-        for done, raster in enumerate(rasters, 1):
-            try:
-                found = detect(
-                    raster, weights=weights, conf=conf, device=device, band=band, unit=unit,
-                    progress=lambda share: bar.advance(task, share),
-                )  # fmt: skip
-            except RasterError as error:
-                fail(error)
-                failed += 1
-            else:
-                results.append(found)
-                if per_source:
-                    found.save(target / files[raster])
-            bar.update(task, completed=done)
-    if not results:
+    parts, tally = [], Counter[str]()
+    with progress_bar(len(run.scenes)) as advance, closing(run.outcomes(targets.folder, advance)) as outcomes:
+        for outcome in outcomes:
+            if isinstance(found := outcome.result, RasterError):
+                record(outcome.source, found)
+                continue
+            unplaced = sum(ship.geometry is None for ship in found)
+            tally.update(sources=1, ships=len(found), skipped=outcome.skipped, unplaced=unplaced)
+            if targets.files or targets.stdout:
+                parts.append(found)
+    if not tally:
         raise typer.Exit(1)
 
-    ships = Detections(ship for found in results for ship in found)
-    if out == "-":
+    ships = Detections.join(parts, failures)
+    if targets.stdout:
         sys.stdout.write(ships.to_geojson())
-    elif not per_source:
-        ships.save(target)
-    notes = f"; {failed} failed" if failed else ""
-    if unplaced := sum(ship.geometry is None for ship in ships):
-        notes += f"; {unplaced:,} in pixels only, for lack of georeferencing"
-    seconds = time.perf_counter() - started
-    where = "stdout" if out == "-" else target
-    say(f"{count(len(ships), 'ship')} in {count(len(results), 'source')}, {seconds:.1f} s, written to {where}{notes}")
-    raise typer.Exit(1 if failed else 0)
-
-
-def _result_names(rasters: list[Path]) -> dict[Path, Path]:
-    """`a.geojson` for `a.tif`. Rasters that share a stem keep their suffix, and the folders that tell them apart."""
-    stems = Counter(raster.stem.casefold() for raster in rasters)
-    names = {raster: Path(f"{raster.stem}.geojson") for raster in rasters}
-    if twins := {raster: raster.resolve() for raster in rasters if stems[raster.stem.casefold()] > 1}:
-        common = os.path.commonpath([path.parent for path in twins.values()])
-        names |= {raster: Path(f"{path.relative_to(common)}.geojson") for raster, path in twins.items()}
-    return names
+    for file in targets.files:
+        ships.save(file)
+    notes = {
+        "skipped as finished earlier": tally["skipped"],
+        "failed": len(failures),
+        "in pixels only, for lack of georeferencing": tally["unplaced"],
+    }
+    say(
+        f"{count(tally['ships'], 'ship')} in {count(tally['sources'], 'source')}, "
+        f"{time.perf_counter() - started:.1f} s, written to {targets}"
+        + "".join(f"; {number:,} {note}" for note, number in notes.items() if number)
+    )
+    raise typer.Exit(1 if failures else 0)
 
 
 def demo(
@@ -126,4 +132,5 @@ def demo(
     truth = simulation.boxes[:, None]
     found = int((intersection(truth, ships.boxes) > 0.5 * area(truth)).any(axis=1).sum())
     say(f"Found {found} of them and {count(max(len(ships) - found, 0), 'other object')}, written to {result}")
-    say("Open both files in a GIS to see them on a map")
+    ships.save(report := folder / "simulated_report.html")
+    say(f"Wrote a report: open {report} in a browser to see each ship, or the other two files in a GIS")

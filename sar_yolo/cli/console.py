@@ -2,6 +2,8 @@
 
 import logging
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 
 def say(message: object) -> None:
@@ -14,6 +16,20 @@ def fail(cause: object) -> None:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@contextmanager
+def progress_bar(total: int) -> Iterator[Callable[[float], None]]:
+    """A function that advances a bar, which only a terminal shows."""
+    if not sys.stderr.isatty():
+        yield lambda amount: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Searching", total=total)
+        yield lambda amount: bar.advance(task, amount)
 
 
 def table(rows: list[list[str]], text: tuple[int, ...] = (0,)) -> str:

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from pyproj import Transformer
+from seas import properties, record
 from support import centres, match, put
 
 from sar_yolo.raster.simulation import CRS, TRANSFORM, simulate
@@ -15,10 +16,6 @@ SCENE = simulate(300, 400, 5, land=0)
 def scene(tmp_path):
     (tmp_path / "a.tif").write_bytes(SCENE.to_geotiff())
     return "a.tif"
-
-
-def properties(path):
-    return [feature["properties"] for feature in json.loads(Path(path).read_text())["features"]]
 
 
 def test_ships_land_on_the_map_where_they_were_put(cli, scene):
@@ -58,6 +55,12 @@ def test_a_bad_source_does_not_stop_the_rest(cli, scene, tmp_path):
     assert "error: [red]b.tif: cannot be opened" in err
     assert "error: gone.tif: no such file" in err
     assert len(properties("ships.geojson")) == 5
+    assert [failure["source"] for failure in record("ships.geojson")["failures"]] == ["gone.tif", "[red]b.tif"]
+
+
+def test_an_unforeseen_error_fails_only_its_scene(cli, scene, monkeypatch):
+    monkeypatch.setattr("sar_yolo.detector.search", lambda *args, **options: bytes(1 << 62))
+    assert cli("predict", scene)[2].splitlines()[-1] == "error: a.tif: the search failed: MemoryError()"
 
 
 @pytest.mark.parametrize(
@@ -71,10 +74,21 @@ def test_a_bad_source_does_not_stop_the_rest(cli, scene, tmp_path):
         (["a.tif", "--conf", "50"], 2, "conf must be from 0 to 1"),
         (["a.tif", "--device", "99"], 2, "device 99 is not available"),
         (["a.tif", "-o", "ships.shp"], 2, "ships.shp: the name must end in .geojson"),
+        (["a.tif", "empty.tif", "-o", "ships.png"], 2, "ships.png: a PNG shows one source, not 2"),
+        (["a.tif", "--report", "ships.pdf"], 2, "ships.pdf: the report's name must end in .html"),
+        (["a.tif", "--report", "a.tif/r.html"], 1, "a.tif/r.html: cannot write"),
+        (["a.tif", "-o", "a.tif/"], 1, "a.tif: cannot write"),
+        (["empty.png", "-o", "./empty.png"], 2, "empty.png: is an input"),
+        (["a.tif", "--aoi", "ships.geojson"], 2, "ships.geojson: is an input"),
+        (["a.tif", "--land-mask", "gone.shp"], 1, "gone.shp: no such file"),
+        (["a.tif", "--pixel-size", "0"], 2, "the pixel size must be metres above 0"),
+        (["a.tif", "--jobs", "0"], 2, "jobs must be a whole number from 1"),
+        (["a.tif", "--jobs", "2", "--scheduler", ""], 2, "jobs has no effect with a scheduler"),
+        (["a.tif", "empty.tif", "-o", "out/", "--weights", "empty.onnx"], 1, "empty.onnx: not a usable ONNX model"),
     ],
 )
 def test_bad_input_gets_one_line_and_leaves_earlier_output(cli, scene, tmp_path, args, code, message):
-    for name in ("empty.tif", "empty.onnx", "empty.pt"):
+    for name in ("empty.tif", "empty.png", "empty.onnx", "empty.pt"):
         put(tmp_path / name, "")
     put(tmp_path / "ships.geojson", "earlier")
     result = cli("predict", "-o", "ships.geojson", *args)
@@ -98,3 +112,5 @@ def test_the_demo_says_that_it_is_simulated_and_finds_its_ships(cli):
     assert found == 12
     assert others <= 2
     assert f"Found 12 of them and {others} other" in err
+    assert "open demo/simulated_report.html" in err
+    assert "data:image/jpeg" in Path("demo/simulated_report.html").read_text()
