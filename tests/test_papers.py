@@ -21,6 +21,15 @@ from sar_yolo.nn.network import measure
 
 PAPERS = ["a3-ious", "darknet-sar", "bifpn-cbam", "fd-ssd"]
 CLASSES = ("ship", "rig")
+# Those marked as supported in onnx-tensorrt's docs/operators.md for TensorRT 10.15 that a detector may use.
+TENSORRT_OPERATORS = {
+    "Abs", "Add", "And", "AveragePool", "BatchNormalization", "Cast", "Ceil", "Clip", "Concat", "Constant",
+    "ConstantOfShape", "Conv", "ConvTranspose", "Div", "Elu", "Equal", "Erf", "Exp", "Expand", "Flatten", "Floor",
+    "Gather", "Gemm", "GlobalAveragePool", "GlobalMaxPool", "Greater", "HardSigmoid", "HardSwish", "Identity",
+    "LeakyRelu", "Less", "Log", "MatMul", "Max", "MaxPool", "Min", "Mod", "Mul", "Neg", "Not", "Pad", "Pow", "Range",
+    "Reciprocal", "ReduceMax", "ReduceMean", "ReduceSum", "Relu", "Reshape", "Resize", "Shape", "Sigmoid", "Slice",
+    "Softmax", "Softplus", "Split", "Sqrt", "Squeeze", "Sub", "Tanh", "Tile", "Transpose", "Unsqueeze", "Where",
+}  # fmt: skip
 
 
 def build(name, **given):
@@ -101,9 +110,12 @@ def test_onnx_equals_pytorch_on_a_non_square_image_without_the_training_branch(t
     export_onnx(network, tmp_path / "a.onnx")
     images = images[..., :101, :170].contiguous().numpy()
     expected, found = TorchRuntime(network, "cpu")(images), load_runtime(tmp_path / "a.onnx")(images)
-    np.testing.assert_allclose(found, expected, atol=1e-2, rtol=1e-3)
+    np.testing.assert_allclose(found, expected, atol=1e-3, rtol=1e-3)
     assert not np.allclose(found[0], found[1])
-    assert "ConvTranspose" not in {node.op_type for node in onnx.load(tmp_path / "a.onnx").graph.node}
+    operators = {node.op_type for node in onnx.load(tmp_path / "a.onnx").graph.node}
+    assert "ConvTranspose" not in operators
+    assert operators <= TENSORRT_OPERATORS
+    assert load_runtime(tmp_path / "a.onnx")(images[..., :32, :32]).size  # the least that an engine takes
 
 
 def test_darknet_sar_trains_from_640_to_1216_in_steps_of_64(tmp_path, voc):

@@ -7,6 +7,7 @@ import torch
 from ultralytics.utils import AUTOINSTALL, LOGGER, is_dgx, is_jetson
 from ultralytics.utils.export.engine import onnx2engine
 
+from sar_yolo.engine.streams import ultralytics_on_stderr
 from sar_yolo.errors import ModelError
 from sar_yolo.files import write_atomically
 from sar_yolo.inference.agreement import HALF, SINGLE, compare
@@ -38,12 +39,14 @@ def export_engine(
     if AUTOINSTALL and (is_jetson(jetpack=7) or is_dgx()):  # only if Ultralytics was imported before us
         raise ModelError(f"{path}: on this machine Ultralytics would reinstall TensorRT; set YOLO_AUTOINSTALL=false")
     ensure_key()  # before minutes of building
+    LOGGER.info(f"Building an FP16 engine on {gpu}, which takes minutes")
     side = max(TILE, network.card.resize or 0)
     with TemporaryDirectory() as folder, torch.cuda.device(gpu):
         source, built = Path(folder, "model.onnx"), Path(folder, "model.engine")
         write_atomically(source, to_onnx(Deployed(network, half=True), path, opset))
         try:
-            onnx2engine(str(source), built, dynamic=True, shape=(batch, 1, side, side), prefix="TensorRT:")
+            with ultralytics_on_stderr(quiet=True):  # it would call the engine FP32
+                onnx2engine(str(source), built, dynamic=True, shape=(batch, 1, side, side))
         except (RuntimeError, TypeError) as error:  # the latter if the builder cannot start CUDA
             raise ModelError(f"{path}: not built; if memory ran short, lower batch=: {error}") from error
         plan = built.read_bytes()

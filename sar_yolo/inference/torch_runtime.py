@@ -16,7 +16,7 @@ from sar_yolo.nn.network import Deployed, Network
 
 log = logging.getLogger(__name__)
 
-EXPORT_WORTHY_PIXELS = 8_000_000  # by then PyTorch has lost about the time that an export takes
+EXPORT_WORTHY_PIXELS = 16_000_000  # by then YOLO11n has lost about as much time in PyTorch as its export takes
 
 
 def fastest_runtime(network: Network, device: str | int | None = None) -> Runtime:

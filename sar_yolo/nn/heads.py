@@ -153,7 +153,9 @@ class LightDetect(Head):
 
     def decode(self, boxes: torch.Tensor, anchors: torch.Tensor) -> torch.Tensor:
         steps = torch.arange(self.bins, device=boxes.device, dtype=boxes.dtype)
-        sides = boxes.reshape(*boxes.shape[:-1], 4, self.bins).softmax(-1) @ steps * anchors[..., 4:]
+        chances = boxes.reshape(*boxes.shape[:-1], 4, self.bins).softmax(-1)
+        # ONNX Runtime multiplies by a vector one anchor at a time, which would take a fifth of the network's time.
+        sides = ((chances * steps).sum(-1) if self.export else chances @ steps) * anchors[..., 4:]
         before, after = sides[..., :2], sides[..., 2:]
         return torch.cat([anchors[..., :2] + (after - before) / 2, before + after], -1)
 
@@ -183,7 +185,7 @@ class DeployedDetect(nn.Module):
     def __init__(self, head: Detect) -> None:
         super().__init__()
         self.i, self.f, self.steps = head.i, head.f, head.stride.tolist()
-        self.cv2, self.cv3, self.dfl = head.cv2, head.cv3, head.dfl
+        self.cv2, self.cv3, self.bins = head.cv2, head.cv3, head.reg_max
         self.register_buffer("cells", nn.functional.pad(head.stride[:, None, None], (4, 0)), persistent=False)
 
     def forward(self, maps: list[torch.Tensor]) -> torch.Tensor:
@@ -192,4 +194,14 @@ class DeployedDetect(nn.Module):
             for branches in (self.cv2, self.cv3)
         )
         anchors = torch.cat([_anchors(x, self.steps[i], self.cells[i]) for i, x in enumerate(maps)]).T[None]
-        return torch.cat([dist2bbox(self.dfl(boxes) * anchors[:, 4:], anchors[:, :2], dim=1), classes.sigmoid()], 1)
+        sides = _expectation(boxes, self.bins) if self.bins > 1 else boxes
+        return torch.cat([dist2bbox(sides * anchors[:, 4:], anchors[:, :2], dim=1), classes.sigmoid()], 1)
+
+
+def _expectation(logits: torch.Tensor, bins: int) -> torch.Tensor:
+    """[B, 4 × bins, A] distributions as [B, 4, A] means. ONNX Runtime's own softmax is slow over so few values."""
+    logits = logits.reshape(logits.shape[0], 4, bins, -1)
+    weights = (logits - logits.amax(2, keepdim=True)).exp()
+    steps = torch.arange(bins, device=logits.device).float()
+    sums = torch.stack([steps, torch.ones_like(steps)]) @ weights
+    return sums[:, :, 0] / sums[:, :, 1]

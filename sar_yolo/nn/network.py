@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
-from ultralytics.nn.modules import DFL
 from ultralytics.nn.tasks import BaseModel, DetectionModel
 from ultralytics.utils.torch_utils import initialize_weights
 
@@ -102,8 +101,7 @@ class Deployed(nn.Module):
             self.network.model[-1] = DeployedDetect(self.network.head)
         self.network.head.export = True
         for layer in (*self.network.model[:-1], *self.network.head.children()):
-            if not isinstance(layer, DFL):
-                layer.to(self.precision)
+            layer.to(self.precision)
         self.multiple = max(network.multiple, 32)
         self.eval()
 

@@ -1,5 +1,6 @@
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
@@ -7,6 +8,7 @@ import pytest
 
 from sar_yolo import SARYOLO, detect
 from sar_yolo.errors import ModelError
+from sar_yolo.inference import torch_runtime
 from sar_yolo.inference.onnx_runtime import OnnxRuntime
 from sar_yolo.inference.runtime import load_runtime
 from sar_yolo.raster.simulation import simulate
@@ -28,7 +30,7 @@ def test_any_size_and_batch(exported, shape):
 def test_the_same_ships_in_a_non_square_scene(exported):
     scene = simulate(333, 1201, 20, land=0).amplitude
     expected, found = (detect(scene, weights=path) for path in exported)
-    assert len(found) >= 10  # of 20; enough to compare
+    assert len(found) >= 16  # of 20
     np.testing.assert_allclose(found.boxes, expected.boxes, atol=0.1)
     np.testing.assert_allclose(found.scores, expected.scores, atol=0.001)
 
@@ -45,3 +47,24 @@ def test_an_export_that_differs_from_pytorch_is_not_written(exported, tmp_path, 
     with pytest.raises(ModelError, match="not written, as the export differs"):
         SARYOLO(exported[0]).export(out=tmp_path / "a.onnx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("faithful", [True, False])
+def test_a_checkpoint_on_the_cpu_switches_to_an_export_that_agrees(exported, tmp_path, monkeypatch, faithful):
+    run, images = OnnxRuntime.__call__, np.random.default_rng(0).random((1, 1, 50, 80), np.float32)
+    monkeypatch.setattr(OnnxRuntime, "__call__", lambda self, images: run(self, images) + (not faithful))
+    monkeypatch.setattr(torch_runtime, "EXPORT_WORTHY_PIXELS", 2 * images.size)
+    runtime = load_runtime(shutil.copy(exported[0], tmp_path), "cpu")
+    first = runtime(images)
+    assert not isinstance(runtime.current, OnnxRuntime)
+    with ThreadPoolExecutor(3) as pool:
+        np.testing.assert_allclose(list(pool.map(runtime, [images] * 3)), [first] * 3, atol=1e-3)
+    assert isinstance(runtime.current, OnnxRuntime) == faithful
+
+
+def test_a_model_is_frozen_once_until_it_changes(exported):
+    model = SARYOLO(exported[0])
+    first = model._runtime("cpu")
+    assert model._runtime("cpu") is first
+    next(model.model.parameters()).data += 1
+    assert model._runtime("cpu") is not first

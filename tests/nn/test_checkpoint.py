@@ -39,6 +39,19 @@ def test_a_checkpoint_cannot_run_code(tmp_path, save):
     assert not (tmp_path / "ran").exists()
 
 
+def test_half_precision_halves_the_file_and_keeps_what_it_cannot_hold(tmp_path):
+    model = SARYOLO("sar-yolo-n")
+    weights = model.model.state_dict()
+    large, tiny, *_ = (name for name, tensor in weights.items() if tensor.ndim == 4)
+    weights[large][0], weights[tiny][0] = 1e5, 1e-9
+    model.save(tmp_path / "single.pt")
+    model.save(tmp_path / "half.pt", half=True)
+    assert (tmp_path / "half.pt").stat().st_size < 0.55 * (tmp_path / "single.pt").stat().st_size
+    loaded = load_checkpoint(tmp_path / "half.pt").network.state_dict()
+    torch.testing.assert_close(loaded, weights, rtol=1e-3, atol=1e-7)
+    assert all(torch.equal(loaded[name], weights[name]) for name in (large, tiny))
+
+
 def test_a_stock_detector_gives_its_own_output(tmp_path):
     stock = DetectionModel("yolo11n.yaml", nc=2, verbose=False).half().float()
     images = torch.rand(2, 1, 64, 96)
@@ -49,6 +62,7 @@ def test_a_stock_detector_gives_its_own_output(tmp_path):
     runtime = load_runtime(tmp_path / "yolo11n.pt", "cpu")
     np.testing.assert_allclose(runtime(images.numpy()), stock(images.repeat(1, 3, 1, 1))[0].detach(), rtol=1e-3)
     assert runtime.card.resize == 416
+    SARYOLO(tmp_path / "yolo11n.pt").export()  # which checks itself
 
 
 @pytest.mark.parametrize("name", ["yolo11n.pt", "https://127.0.0.1/yolo11n.pt"])
