@@ -90,6 +90,8 @@ def test_the_n_size_learns_two_classes_and_exports(tmp_path, two_classes, name):
     quick = {"imgsz": 96, "iterations": 240, "batch": 8, "scale": 0.2, "val": False}
     if name == "darknet-sar":  # one positive for each object, on coarse cells, learns slowly
         quick |= {"imgsz": 128, "iterations": 540}
+    # An epoch is a few batches here, so only the last one's checkpoints are written.
+    model.add_callback("on_train_start", lambda trainer: setattr(trainer.args, "save", False))
     model.train(two_classes, out=tmp_path / "run", device="cpu", plots=name == "fd-ssd", **quick)
     exported = model.export()
     scores = SARYOLO(exported).val(two_classes).splits["test"]

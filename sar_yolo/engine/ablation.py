@@ -22,6 +22,7 @@ from sar_yolo.engine.runs import is_finished
 from sar_yolo.engine.settings import training_settings
 from sar_yolo.engine.streams import ultralytics_on_stderr
 from sar_yolo.engine.weights import check_class_weights, configure, read_blueprint
+from sar_yolo.errors import DataError, UsageError
 from sar_yolo.files import write_atomically
 from sar_yolo.inference.runtime import load_runtime
 from sar_yolo.nn.checkpoint import load_checkpoint
@@ -56,7 +57,10 @@ def _check_class_weights(plan: Plan) -> None:
         for variant in weighted:
             given = read_blueprint(variant.model)
             settings = training_settings(given.yaml, variant.settings) | {"model": str(variant.model)}
-            check_class_weights(configure(given, names, settings), names)
+            try:
+                check_class_weights(configure(given, names, settings), names)
+            except UsageError as error:
+                raise DataError(f"{variant.name}: {error}") from error
 
 
 def _folder(plan: Plan, variant: Variant, seed: int) -> Path:

@@ -147,7 +147,7 @@ class LightDetect(Head):
             for outputs in (4 * bins, nc)
         )
         if shared:
-            self.cv3 = nn.ModuleList(nn.Sequential(branch[-1]) for branch in self.cv3)
+            self.cv3 = nn.ModuleList(nn.Sequential([*branch.children()][-1]) for branch in self.cv3)
         for name in self._extra_names():
             self.extras[name] = nn.ModuleList(nn.Conv2d(width, 1, 1) for _ in ch)
 

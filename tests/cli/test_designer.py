@@ -66,6 +66,7 @@ def test_an_ablation_resumes_and_tabulates_validation_scores(cli, tmp_path, tiny
         ({"variants": {"a": None, "b": {"epochs": 9}}}, "b: may not set 'epochs'"),
         ({"variants": {"a": None, "b": {"box_los": "siou"}}}, "b: unknown setting 'box_los'; did you mean box_loss"),
         ({"variants": {"a": None, "b": {"attention": "cbam"}}}, "b: the setting 'attention' has no effect"),
+        ({"variants": {"a": None, "b": {"class_weights": [1, 2]}}}, "b: class_weights needs one number for each"),
         ({"budget": 5}, "`budget` must be"),
         ({"seed": 1}, "did you mean seeds"),
     ],
