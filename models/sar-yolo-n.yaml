@@ -13,7 +13,7 @@ backbone: # [from, repeats, module, args]
   - [-1, 1, Conv, [64, 3, 2]]
   - [-1, 2, Residual, []] # 5: stride 16
   - [-1, 1, Conv, [96, 3, 2]]
-  - [-1, 1, Residual, []] # 7: stride 32
+  - [-1, 2, Residual, []] # 7: stride 32
   - [[2, 3], 1, Decompose, []] # the place for `decomposition=on`, which doubles row 3 in training
   - [7, 1, Attention, []] # 9: the place for `attention=`
 
@@ -26,12 +26,22 @@ head:
   - [-1, 1, nn.Upsample, [None, 2, nearest]]
   - [[-1, 3], 1, Add, []]
   - [-1, 1, Conv, [32, 3]] # 17: stride 8
-  - [[17, 13, 9], 1, LightDetect, [nc, 32]]
+  - [[17, 13, 9], 1, LightDetect, [nc, 32, true]]
 
 recipe: # training settings for each scale; `key=value` overrides them
   n:
-    epochs: 48
-    imgsz: 192
-    batch: 32
+    epochs: 72
+    imgsz: 256
+    batch: 18
     optimizer: Muon
     lr0: 0.008
+    cls: 1.0
+    clutter: 9
+    gain: 0.4
+    gamma: 0.3
+    rotate: 0.45
+    shrink: 0.1
+    paste: 0.3
+    scenery: 0.2
+    ramp: 20
+    mine: 0.15

@@ -50,7 +50,7 @@ class Scenery:
 
         boxes, classes = [], []
         afloat = ~ashore & has_data
-        for _ in range(rng.integers(1, 8) if afloat.any() else 0):
+        for _ in range(rng.integers(1, 4 + size // 32) if afloat.any() else 0):
             ship = self._shrunk(ships, 5, 70)
             faintest = self.tail * (1.7 if ship.axes()[0] > 9 else 2.2)
             contrast = faintest * self._between(1, 2.5 if rng.random() < 0.5 else 30)

@@ -81,7 +81,8 @@ def _plan(scene: Scene, tile: Tile, dense: bool) -> tuple[shapely.Geometry, list
     """The part of `tile` that holds data, and the windows that the network must see."""
     window = tile.window
     brightness = scene.brightness(window)
-    has_data = screen.peaks(brightness, screen.CELL) > 0
+    highest = screen.peaks(brightness, screen.CELL)
+    has_data = highest > 0
     area = shapely.box(*window)
     if not has_data.all():
         rows, starts, ends = _runs(has_data)
@@ -89,7 +90,7 @@ def _plan(scene: Scene, tile: Tile, dense: bool) -> tuple[shapely.Geometry, list
         area = area.intersection(shapely.union_all(shapely.box(*corners.T)))
     if dense or not has_data.any():
         return area, [window] if has_data.any() else []
-    cells = screen.candidates(brightness, DISPLAY_STEP if scene.unit is Unit.DISPLAY else 0)
+    cells = screen.candidates(brightness, highest, DISPLAY_STEP if scene.unit is Unit.DISPLAY else 0)
     # A window that lies all in the overlap is another tile's to run.
     inset = (screen.CONTEXT - 1) * screen.CELL
     return area, [part for part in screen.windows_around(cells, window) if tile.may_own(part, inset)]

@@ -9,11 +9,13 @@ CELL = 32  # candidates are found by the cell, which is the coarsest stride of t
 CONTEXT = 2  # the cells around a candidate that the network sees with it
 REGION = 128  # the sea is measured in squares of this side
 SAMPLES = 16  # along each side of a region
-# For averages of 1, 2 and 8 pixels a side: a candidate is this many deviations above the sea, or at most this many
+# For averages of 2 and 8 pixels a side: a candidate is this many deviations above the sea, or at most this many
 # times it. The second bound lets land through, whose deviation is so large that it would hide a moored ship.
-TESTS = ((1, 11.0, 3.6), (2, 9.0, 2.8), (8, 10.0, 2.0))
+FINE, BROAD = (2, 9.0, 2.8), (8, 10.0, 2.0)
+POINT = 1.3  # a single pixel must exceed the fine limit by this factor
 LEAST_CONTRAST = 1.3
-WORTH_SPLITTING = 0.7  # windows that cover more of their common bounds than this are run as one
+UNKNOWN = np.finfo(np.float32).max
+WORTH_SPLITTING = 0.9  # windows that cover more of their common bounds than this are run as one
 
 
 def peaks(values: np.ndarray, side: int) -> np.ndarray:
@@ -25,20 +27,26 @@ def peaks(values: np.ndarray, side: int) -> np.ndarray:
     return np.maximum.reduceat(rows, np.arange(0, rows.shape[1], side), axis=1)
 
 
-def candidates(brightness: np.ndarray, step: float = 0) -> np.ndarray:
-    """Which cells of [H, W] amplitude, with 0 for fill, stand out from the sea by more than the value `step`."""
-    rows, cols = (-(-side // CELL) for side in brightness.shape)
-    values = cv2.copyMakeBorder(brightness, 0, -len(brightness) % REGION, 0, -brightness.shape[1] % REGION, 0)
-    found, before = np.zeros((rows, cols), bool), 1
-    for side, deviations, ratio in TESTS:
-        while before < side:  # halving is OpenCV's fast case
-            values, before = cv2.resize(values, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), 2 * before
+def candidates(brightness: np.ndarray, highest: np.ndarray, step: float = 0) -> np.ndarray:
+    """Which cells of [H, W] amplitude, with 0 for fill, stand out from the sea, and by more than the value `step`.
+
+    `highest` is the cells' `peaks`.
+    """
+    inside = np.s_[: highest.shape[0], : highest.shape[1]]
+    below, beside = (-side % REGION for side in brightness.shape)
+    values = np.pad(brightness, ((0, below), (0, beside))) if below or beside else brightness
+    found, reached = np.zeros(highest.shape, bool), 1
+    for side, deviations, ratio in (FINE, BROAD):
+        while reached < side:  # halving is OpenCV's fast case
+            values, reached = cv2.resize(values, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), 2 * reached
         sea, deviation = _sea(values, REGION // side)
         limit = np.maximum((sea + deviations * deviation).clip(LEAST_CONTRAST * sea, ratio * sea), sea + step)
         # The lowest limit nearby holds, as a large ship or a coast raises its own region's.
-        limit = cv2.erode(np.nan_to_num(limit, nan=np.inf), np.ones((3, 3), np.uint8))
-        limit = np.where(limit < np.finfo(np.float32).max, limit, 0).repeat(REGION // CELL, 0).repeat(REGION // CELL, 1)
-        found |= (peaks(values, CELL // side) > limit)[:rows, :cols]
+        limit = cv2.erode(np.where(np.isnan(limit), UNKNOWN, limit), np.ones((3, 3), np.uint8))
+        limit = np.where(limit < UNKNOWN, limit, 0).repeat(REGION // CELL, 0).repeat(REGION // CELL, 1)[inside]
+        found |= peaks(values, CELL // side)[inside] > limit
+        if side == FINE[0]:
+            found |= highest > POINT * limit
     return found
 
 
@@ -64,11 +72,8 @@ def windows_around(cells: np.ndarray, tile: Window) -> list[Window]:
             break
         for x, y, width, height, _ in stats:
             covered[y : y + height, x : x + width] = 1
-    groups, (_, _, width, height) = stats[:, :4].tolist(), (bounds := cv2.boundingRect(covered))
+    groups, (_, _, width, height) = stats[:, :4], (bounds := cv2.boundingRect(covered))
     if stats[:, 4].sum() > WORTH_SPLITTING * width * height:
-        groups = [bounds]
-    return [
-        Window(tile.x0 + x * CELL, tile.y0 + y * CELL, *np.minimum(np.add(tile[:2], ends), tile[2:]).tolist())
-        for x, y, width, height in groups
-        for ends in [((x + width) * CELL, (y + height) * CELL)]
-    ]
+        groups = np.array([bounds])
+    corners = np.hstack([groups[:, :2], groups[:, :2] + groups[:, 2:]]) * CELL + tile[:2] * 2
+    return [Window(*window) for window in np.minimum(corners, tile[2:] * 2).tolist()]

@@ -7,9 +7,9 @@ import numpy as np
 
 from sar_yolo.raster.planes import Window
 
-TILE = 1024
+TILE = 1536
 OVERLAP = 128  # tiles start at multiples of this, so that every tile sees the same grid of network cells
-STRIP = 32  # the most tiles that are read at once: the whole width of a Sentinel-1 IW scene
+STRIP = 6  # the most tiles that are read at once
 SLACK = 8  # two tiles' boxes for one ship can differ by about this much
 
 

@@ -16,7 +16,7 @@ DRIVERS = ["GTiff", "PNG", "JPEG", "BMP", "JP2OpenJPEG"]
 MAX_PIXELS = 10**11
 MAX_VRT_DEPTH = 8
 GDAL_OPTIONS = {
-    "GDAL_CACHEMAX": 256 << 20,  # the default is a share of the machine's memory
+    "GDAL_CACHEMAX": 128 << 20,  # a row of tiles of a Sentinel-1 scene; the default is a share of the machine's memory
     "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # listing a folder per file is quadratic; sidecars are still found
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",  # or a truncated JPEG reads as grey
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # the fast path does not report a truncated PNG

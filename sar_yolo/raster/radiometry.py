@@ -13,6 +13,7 @@ BLOCK = 16  # speckle is measured in blocks this wide, so that coasts and wind d
 ENOUGH_BLOCKS = 2000
 MULTI_LOOK_SPREAD = 0.9  # with 4.4 looks, deciles lie 0.62 medians apart in amplitude, and 1.25 in power
 LOWEST_DB = -99  # this and anything lower, such as -9999, is fill
+SATURATED = 65535
 HIGHEST_DB = 130  # above 20·log10(65535), with room for a gain
 
 
@@ -53,7 +54,7 @@ def untagged_fill(values: np.ndarray) -> np.ndarray:
         fill |= values <= LOWEST_DB
     if values.dtype.kind == "i":
         fill |= np.isin(values, (LOWEST_DB, -999, -9999, np.iinfo(values.dtype).min))
-    if values.dtype.kind != "c" and (full := values == 65535).any():
+    if values.dtype.kind != "c" and (full := values == SATURATED).any():
         # A ship can saturate too. Fill is large, or comes in from the edge.
         _, regions, stats, _ = cv2.connectedComponentsWithStats(full.view(np.uint8))
         is_fill = stats[:, cv2.CC_STAT_AREA] > 2000

@@ -16,9 +16,9 @@ from sar_yolo.raster.geolocation import Georeference
 from sar_yolo.raster.mosaic import Mosaic, MosaicPlane, Tiles
 from sar_yolo.raster.opening import GDAL_OPTIONS, open_dataset, reading
 from sar_yolo.raster.planes import ArrayPlane, FilePlane, HeldPlane, Plane, Window, band_names, cut, holds_data
-from sar_yolo.raster.radiometry import HIGHEST_DB, Unit, guess_unit, to_amplitude, untagged_fill
+from sar_yolo.raster.radiometry import HIGHEST_DB, SATURATED, Unit, guess_unit, to_amplitude, untagged_fill
 from sar_yolo.raster.safe import Product, is_product
-from sar_yolo.raster.scaling import scale_to_sea
+from sar_yolo.raster.scaling import sampling_step, scale_to_sea
 from sar_yolo.raster.times import acquisition_time
 
 PATCH = 256  # the side of the patches that the unit is guessed from
@@ -50,13 +50,15 @@ class Scene:
             pixels = values if values.dtype == np.uint8 else np.nan_to_num(values).clip(0, 255).astype(np.uint8)
             return pixels if fill is None else pixels * ~fill
         x0, y0, *_ = around = self._around(window)
-        values = self._values(around)
-        if self.unit is Unit.DB and (np.abs(values[::8, ::8]) > 2 * HIGHEST_DB).mean() > 0.1:
+        stored, step = self.plane.read(*around), sampling_step(self.scaling)
+        sample = _values(*stored, np.s_[::step, ::step])
+        if self.unit is Unit.DB and (np.abs(sample) > 2 * HIGHEST_DB).mean() > 0.1:
             raise RasterError(
                 f"{self.plane.source}: its values are too large for dB; if they are scaled, tag the scale"
             )
-        part = np.s_[window.y0 - y0 : window.y1 - y0, window.x0 - x0 : window.x1 - x0]
-        return scale_to_sea(to_amplitude(values, self.unit), self.scaling, part)
+        values = _values(*stored, np.s_[window.y0 - y0 : window.y1 - y0, window.x0 - x0 : window.x1 - x0])
+        surroundings = to_amplitude(sample, self.unit), (window.x0 - x0, window.y0 - y0)
+        return scale_to_sea(to_amplitude(values, self.unit), self.scaling, surroundings)
 
     def held(self, window: Window) -> "Scene":
         """The same scene, with all that it takes to read `window` in memory."""
@@ -68,7 +70,7 @@ class Scene:
         values, tagged = self.plane.read(*window)
         if self.unit is Unit.DISPLAY:
             pixels = np.maximum(self.read(window), 1)
-        elif self.unit is Unit.AMPLITUDE and values.dtype == np.uint16 and values.max() < 65535:
+        elif self.unit is Unit.AMPLITUDE and values.dtype == np.uint16 and values.max() < SATURATED:
             pixels = values
         else:
             return np.fmax(self.amplitude(window), 0)
@@ -77,7 +79,7 @@ class Scene:
     def amplitude(self, window: Window) -> np.ndarray:
         """[H, W] float32 linear amplitude, with NaN for fill. A display image gives its 0 to 255."""
         if self.unit is not Unit.DISPLAY:
-            return to_amplitude(self._values(window), self.unit)
+            return to_amplitude(_values(*self.plane.read(*window)), self.unit)
         values, fill = self.plane.read(*window)
         pixels = np.nan_to_num(values).clip(0, 255).astype(np.float32)
         return pixels if fill is None else np.where(fill, np.float32(np.nan), pixels)
@@ -89,20 +91,22 @@ class Scene:
         x1, y1 = ((-(-end // cell) + 1) * cell for end in window[2:])
         return Window(x0, y0, min(x1, width), min(y1, height))
 
-    def _values(self, window: Window) -> np.ndarray:
-        """float32 values in the scene's unit, with NaN for fill."""
-        stored, tagged = self.plane.read(*window)
-        fill = untagged_fill(stored) if tagged is None else tagged | untagged_fill(stored)
-        with np.errstate(over="ignore"):  # float64 fill can be beyond float32
-            values = (np.abs(stored) if stored.dtype.kind == "c" else stored).astype(np.float32)
-        values[fill] = np.nan
-        return values
-
     def _patches(self) -> Iterator[np.ndarray]:
         """The whole scene in patches, in an order that is fixed but spread all over it."""
         patches = [patch for window in self.windows for patch in cut(window, PATCH)]
         for index in np.random.default_rng(0).permutation(len(patches)):
-            yield self._values(patches[index])
+            yield _values(*self.plane.read(*patches[index]))
+
+
+def _values(stored: np.ndarray, tagged: np.ndarray | None, part: tuple[slice, slice] = np.s_[:, :]) -> np.ndarray:
+    """`part` of what a plane has read, as float32 with NaN for fill."""
+    wanted = stored[part]
+    # Whether a saturated pixel is fill depends on its neighbours.
+    fill = untagged_fill(stored)[part] if (wanted == SATURATED).any() else untagged_fill(wanted)
+    with np.errstate(over="ignore"):  # float64 fill can be beyond float32
+        values = (np.abs(wanted) if wanted.dtype.kind == "c" else wanted).astype(np.float32)
+    values[fill if tagged is None else fill | tagged[part]] = np.nan
+    return values
 
 
 @contextmanager

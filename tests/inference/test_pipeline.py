@@ -17,10 +17,10 @@ def found(shape, boxes, **card):
         return sorted(map(tuple, search(scene, BlobRuntime(**card), 0.5).boxes[:, :4].tolist()))
 
 
-@given(st.integers(600, 1100), st.integers(600, 1100), st.integers(3, 500), st.integers(3, 500))
+@given(st.integers(1100, 1600), st.integers(1100, 1600), st.integers(3, 500), st.integers(3, 500))
 def test_two_ships_side_by_side_are_whole_wherever_the_seams_fall(x, y, length, beam):
     ships = [(x, y, x + length, y + beam), (x + length + 2, y, x + length + 12, y + beam)]
-    assert found((1700, 2000), ships) == ships
+    assert found((2200, 2500), ships) == ships
 
 
 def test_no_cap_on_the_ships_in_a_tile():
@@ -29,7 +29,7 @@ def test_no_cap_on_the_ships_in_a_tile():
     assert found((1000, 1000), ships) == ships
 
 
-@pytest.mark.parametrize("shape", [(1, 3000), (3000, 1), (40, 40), (1025, 1025)])
+@pytest.mark.parametrize("shape", [(1, 3000), (3000, 1), (40, 40), (1537, 1537)])
 def test_ships_in_the_corners_of_odd_shapes(shape):
     height, width = shape
     ships = [(0, 0, 1, 1), (width - 1, height - 1, width, height)]
