@@ -35,6 +35,8 @@ class Cluster:
             raise ClusterError(f"{address}: no Dask scheduler answered within {TIMEOUT} s") from error
         except (ValueError, TypeError) as error:
             raise UsageError(f"{address}: not a scheduler's address, such as tcp://HOST:8786: {error}") from error
+        self._mute = logging.Filter(__name__)  # Dask logs tracebacks for losses that are told here in one line
+        logging.getLogger("distributed.client").addFilter(self._mute)
         self._executor = self._client.get_executor(pure=False)
         self._threads: dict[str, int] = {}
         if not self.slots:
@@ -69,6 +71,7 @@ class Cluster:
 
     def close(self) -> None:
         self._client.close()  # and the scheduler drops this client's tasks
+        logging.getLogger("distributed.client").removeFilter(self._mute)
 
     def _lost(self) -> ClusterError:
         return ClusterError(f"{self._address}: lost the connection to the scheduler")
