@@ -3,14 +3,18 @@
 import ctypes
 import os
 import platform
+import threading
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 _sharers = 1
+_thread = threading.local()
 
 
 def cpu_count() -> int:
-    """This process's share of the cores that it may run on."""
+    """The caller's share of the cores that this process may run on."""
+    if hasattr(_thread, "has_one_core"):
+        return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return max(cores // _sharers, 1)
 
@@ -23,6 +27,11 @@ def share_cores(sharers: int) -> None:
     if sharers != _sharers:
         _sharers = sharers
         cv2.setNumThreads(cpu_count())
+
+
+def take_one_core() -> None:
+    """From now on, count on one core in this thread, as others like it use the rest."""
+    _thread.has_one_core = True
 
 
 def keep_freed_memory() -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import xml.etree.ElementTree as ET
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sar_yolo.detector import Raster
+from sar_yolo.errors import RasterError
 from sar_yolo.raster.mosaic import Mosaic
+from sar_yolo.raster.opening import vrt_sources
 from sar_yolo.raster.safe import MANIFEST, folder_of
 from sar_yolo.raster.sources import walk
 
@@ -64,16 +65,8 @@ def _files(path: Path, seen: set[Path]) -> Iterator[str]:
     for end in (f"{kind[:1]}{kind[-1:]}w", f"{kind}w", "wld", "tab", "aux"):
         yield from (f"{stem}.{end}", f"{stem}.{end.upper()}")
     if kind == "vrt":
-        for source in _vrt_sources(path):
-            if source not in seen:
-                seen.add(source)
-                yield from _files(source, seen)
-
-
-def _vrt_sources(path: Path) -> Iterator[Path]:
-    with suppress(ET.ParseError, OSError, ValueError, LookupError):  # the search says what is wrong
-        for node in ET.parse(path).iter():
-            if node.tag.rpartition("}")[2].lower() in {"sourcefilename", "sourcedataset"}:
-                relative = {key.lower(): value for key, value in node.attrib.items()}.get("relativetovrt") == "1"
-                if (source := (path.resolve().parent if relative else Path()) / (node.text or "")).is_file():
-                    yield home(source)
+        with suppress(RasterError):  # the search says what is wrong
+            for source in map(home, vrt_sources(path)):
+                if source not in seen:
+                    seen.add(source)
+                    yield from _files(source, seen)

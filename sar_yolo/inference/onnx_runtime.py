@@ -1,8 +1,9 @@
-"""Runs an exported model in ONNX Runtime, on every core."""
+"""Runs an exported model in ONNX Runtime."""
 
 import json
 import os
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 
@@ -21,15 +22,12 @@ class OnnxRuntime:
     batch = 1
 
     def __init__(self, model: bytes, path: Path) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = cpu_count()
-        options.log_severity_level = 4  # failures are raised, and need not be printed as well
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # free the cores between tiles
+        self._model, self._loading = model, Lock()
+        self._sessions: dict[int, onnxruntime.InferenceSession] = {}
         try:
-            self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+            metadata = self._session().get_modelmeta().custom_metadata_map
         except Exception as error:  # ONNX Runtime's errors have no narrower base
             raise ModelError(f"{path}: not a usable ONNX model: {error}") from error
-        metadata = self._session.get_modelmeta().custom_metadata_map
         if "format_version" not in metadata:
             raise ModelError(f"{path}: has no sar-yolo metadata; make it with `sar-yolo export`")
         try:
@@ -39,4 +37,15 @@ class OnnxRuntime:
         self.card = Card.from_dict(stored, path)
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
-        return self._session.run(None, {"images": images})[0]
+        return self._session().run(None, {"images": images})[0]
+
+    def _session(self) -> onnxruntime.InferenceSession:
+        """One that uses the caller's share of the cores."""
+        with self._loading:
+            if (cores := cpu_count()) not in self._sessions:
+                options = onnxruntime.SessionOptions()
+                options.intra_op_num_threads = cores
+                options.log_severity_level = 4  # failures are raised, and need not be printed as well
+                options.add_session_config_entry("session.force_spinning_stop", "1")  # free the cores between tiles
+                self._sessions[cores] = onnxruntime.InferenceSession(self._model, options, ["CPUExecutionProvider"])
+            return self._sessions[cores]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from sar_yolo.host import cpu_count
+from sar_yolo.host import cpu_count, take_one_core
 from sar_yolo.inference.boxes import area, intersection, suppress
 from sar_yolo.inference.looks import COLUMNS, Look, Looker
 from sar_yolo.inference.runtime import Runtime
@@ -102,8 +102,12 @@ def _look_at(scene: Scene, tiles: list[Tile], looker: Looker, dense: bool) -> It
     if len(tiles) == 1:
         yield (strip := hold(tiles)), looker.look(strip, tiles, dense)
         return
+    if not tiles:
+        return
     size = looker.runtime.batch
-    pool = ThreadPoolExecutor(min(cpu_count(), MAX_THREADS))
+    threads = min(cpu_count(), MAX_THREADS, len(tiles))
+    # A tile for each core is a fifth faster than all the cores on each tile.
+    pool = ThreadPoolExecutor(threads, initializer=take_one_core if threads == cpu_count() else None)
     queue: list[tuple[Scene, list[Future[list[Look]]]]] = []
 
     def oldest() -> tuple[Scene, list[Look]]:
@@ -117,7 +121,6 @@ def _look_at(scene: Scene, tiles: list[Tile], looker: Looker, dense: bool) -> It
             queue.append((strip, [pool.submit(looker.look, strip, batch, dense) for batch in batches]))
             if len(queue) > 1:
                 yield oldest()
-        if queue:
-            yield oldest()
+        yield oldest()
     finally:
         pool.shutdown(cancel_futures=True)

@@ -1,5 +1,6 @@
 """Opens local rasters through GDAL without letting a file reach the network or run code."""
 
+import os
 import warnings
 import xml.etree.ElementTree as ET
 from collections.abc import Iterator
@@ -76,23 +77,28 @@ def _open(path: Path) -> DatasetReader:
         raise RasterError(f"{path}: cannot be opened: {cause}") from error
 
 
+def vrt_sources(path: Path) -> Iterator[Path]:
+    """The files that a VRT names, each of which must be local."""
+    try:
+        nodes = list(ET.parse(path).iter())
+    except (ET.ParseError, OSError, ValueError, LookupError) as error:
+        raise RasterError(f"{path}: cannot be opened as a VRT: {error}") from error
+    for node in nodes:
+        if node.tag.rpartition("}")[2].lower() in {"sourcefilename", "sourcedataset"}:
+            relative = {key.lower(): value for key, value in node.attrib.items()}.get("relativetovrt") == "1"
+            source = (path.resolve().parent if relative else Path()) / (node.text or "")
+            if not os.path.isfile(source):  # noqa: PTH113  # which is False for a name that is too long
+                raise RasterError(f"{path}: its source {node.text} is not a local file")
+            yield source
+
+
 def _check_sources(path: Path, checked: set[Path], depth: int = 0) -> None:
     """Refuse a VRT unless all that it names are local images. GDAL would fetch the others, or read them as fill."""
     if not _is_vrt(path) or not path.is_file():
         return
     if depth >= MAX_VRT_DEPTH:
         raise RasterError(f"{path}: VRTs are nested past the limit of {MAX_VRT_DEPTH}")
-    try:
-        nodes = list(ET.parse(path).iter())
-    except (ET.ParseError, OSError) as error:
-        raise RasterError(f"{path}: cannot be opened as a VRT: {error}") from error
-    for node in nodes:
-        if node.tag.rpartition("}")[2].lower() not in {"sourcefilename", "sourcedataset"}:
-            continue
-        relative = {key.lower(): value for key, value in node.attrib.items()}.get("relativetovrt") == "1"
-        source = (path.resolve().parent if relative else Path()) / (node.text or "")
-        if not source.is_file():
-            raise RasterError(f"{path}: its source {node.text} is not a local file")
+    for source in vrt_sources(path):
         if source.resolve() not in checked:
             _check_sources(source, checked, depth + 1)
             _open(source).close()

@@ -8,8 +8,10 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Event
 
 from rasterio.errors import RasterioError
 from rasterio.io import DatasetReader
@@ -127,12 +129,33 @@ class Product:
             for part in ("annotation", "calibration"):
                 self._xml(files[part])  # names the one that is damaged, which GDAL does not
             raise RasterError(f"{self.path}: cannot be opened: {error}") from error
-        with dataset:
+        with dataset, self._verifying(files["measurement"]):
             if dataset.count != 1 or dataset.shape != self._shapes[polarisation]:
                 raise RasterError(f"{self.path}: {files['measurement']} does not match its annotation")
             plane = FilePlane(dataset, None, str(self.path))
             plane.band = f"band {polarisation}"
             yield plane
+
+    @contextmanager
+    def _verifying(self, name: str) -> Iterator[None]:
+        """Holds a zipped file against its checksum while it is searched. GDAL would read damage as pixels."""
+        if not self._zip:
+            yield
+            return
+        abandoned = Event()
+        with ThreadPoolExecutor(1) as pool, zipfile.ZipFile(self._zip) as archive:
+
+            def read_through() -> None:
+                with self._reporting(name), archive.open(posixpath.join(self._root, name)) as file:
+                    while not abandoned.is_set() and file.read(1 << 22):
+                        pass
+
+            verdict = pool.submit(read_through)
+            try:
+                yield
+                verdict.result()
+            finally:
+                abandoned.set()
 
     def _locate(self, name: str, annotation: ET.Element) -> Georeference:
         try:

@@ -218,6 +218,16 @@ def test_a_truncated_zip_is_found_and_named(product, tmp_path):
         scaled(path)
 
 
+def test_a_zip_with_one_altered_pixel_is_refused(product, tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
+        for file in product.rglob("*.*"):
+            archive.write(file, file.relative_to(product.parent))
+    row = PIXELS["vh"][100].tobytes()
+    path.write_bytes(path.read_bytes().replace(row, b"\xff\x7f" + row[2:]))
+    with pytest.raises(RasterError, match=r"measurement/.*vh.* is truncated or damaged: Bad CRC"):
+        pixels_of(path)
+
+
 def test_a_measurement_of_another_size_is_refused(product):
     write_raster(part(product, "Measurement", "vh"), PIXELS["vh"][:100])
     with pytest.raises(RasterError, match=r"vh-001\.tiff does not match its annotation"):
