@@ -47,7 +47,9 @@ def vote(boxes: np.ndarray, voters: np.ndarray) -> np.ndarray:
 
     This is box voting (Gidaris and Komodakis, 2015). Neighbouring anchors err differently, so their mean is tighter.
     """
-    own, other = shapely.STRtree(shapely.box(*voters[:, :4].T)).query(shapely.box(*boxes[:, :4].T))
+    inset = (boxes[:, 2:4] - boxes[:, :2]) * (1 - 1 / (2 * VOTE_IOU))  # such a voter's centre is at least this far in
+    middles = shapely.box(*(boxes[:, :2] + inset).T, *(boxes[:, 2:4] - inset).T)
+    own, other = shapely.STRtree(shapely.points((voters[:, :2] + voters[:, 2:4]) / 2)).query(middles)
     a, b = boxes[own], voters[other]
     shared = intersection(a, b)
     weights = b[:, 4] * (
