@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import rasterio
-from support import centres, match, write_raster
+from support import centres, match, scenes, write_dataset, write_raster
 
 from sar_yolo import SARYOLO, detect
 from sar_yolo.inference.runtime import load_runtime
@@ -65,7 +65,7 @@ def test_the_anchorage_in_every_unit(tmp_path, anchorage, form):
     assert_all_16(detect(write_raster(tmp_path / "a.tif", form(pixels))).boxes, ships)
 
 
-@pytest.mark.parametrize("shift", [77, 155, 283, 460])
+@pytest.mark.parametrize("shift", [613, 777, 955, 1083, 1260])
 def test_the_anchorage_wherever_the_seams_fall(anchorage, shift):
     pixels, ships = anchorage
     assert_all_16(detect(cv2.copyMakeBorder(pixels, shift, 0, shift, 0, cv2.BORDER_CONSTANT)).boxes, ships + shift)
@@ -73,3 +73,26 @@ def test_the_anchorage_wherever_the_seams_fall(anchorage, shift):
 
 def test_no_ships_in_speckle_or_fill(real_data):
     assert len(detect([real_data / "rasters/s1_speckle_only.tif", np.full((50, 50), np.nan)])) == 0
+
+
+@pytest.mark.parametrize("degrees", [0, 45, 90])
+@pytest.mark.parametrize("x", [300, 1472], ids=["inside a tile", "on a seam"])
+def test_two_ships_side_by_side_are_two(degrees, x):
+    amplitude = simulate(256, 1800, 0, land=0).amplitude
+    across = np.array([-np.sin(np.radians(degrees)), np.cos(np.radians(degrees))])
+    middles, hulls = (x, 128) + np.outer([-6, 6], across), np.zeros(amplitude.shape, np.float32)
+    for middle in middles:
+        cv2.ellipse(hulls, (middle - 0.5, (40, 8), degrees), 16, -1)
+    assert match(detect(amplitude * (1 + cv2.GaussianBlur(hulls, (0, 0), 0.7))).boxes, middles, 4) == (2, 0)
+
+
+def test_fine_tuning_on_other_classes_beats_training_from_scratch(tmp_path):
+    images = list(scenes((("train", 12), ("val", 8))))
+    for _, _, _, boxes, ids in images:
+        ids[:] = boxes[:, 2] - boxes[:, 0] > boxes[:, 3] - boxes[:, 1]
+    data = write_dataset(tmp_path / "data", "yolo", images, ("upright", "lying"))
+    quick = {"iterations": 24, "imgsz": 96, "batch": 8, "val": False, "plots": False, "device": "cpu"}
+    tuned, scratch = (
+        SARYOLO(name).train(data, out=tmp_path / name, **quick).box.map for name in ("sar-yolo-n.pt", "sar-yolo-n")
+    )
+    assert tuned > scratch + 0.1
