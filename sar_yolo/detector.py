@@ -110,6 +110,8 @@ class Detector:
         origin = options.origin(raster, card.scaling)
         with open_scene(raster, origin.scaling, origin.band, origin.unit) as scene:
             log.info("%s: reading %s as %s", scene.plane.source, scene.plane.band, scene.unit)
+            if options.pixel_size and scene.georeference:
+                log.info("%s: its own georeferencing gives the pixel size", scene.plane.source)
             within = self._area(scene)
             rows, area = search(
                 scene, self._runtime, self._conf, dense=options.dense, within=within, examine=self._examine,

@@ -80,7 +80,7 @@ def test_no_ships_in_speckle_or_fill(real_data):
 def test_two_ships_side_by_side_are_two(degrees, x):
     amplitude = simulate(256, 1800, 0, land=0).amplitude
     across = np.array([-np.sin(np.radians(degrees)), np.cos(np.radians(degrees))])
-    middles, hulls = (x, 128) + np.outer([-6, 6], across), np.zeros(amplitude.shape, np.float32)
+    middles, hulls = np.add((x, 128), np.outer([-6, 6], across)), np.zeros(amplitude.shape, np.float32)
     for middle in middles:
         cv2.ellipse(hulls, (middle - 0.5, (40, 8), degrees), 16, -1)
     assert match(detect(amplitude * (1 + cv2.GaussianBlur(hulls, (0, 0), 0.7))).boxes, middles, 4) == (2, 0)

@@ -52,7 +52,7 @@ def test_an_aoi_limits_what_is_read_reported_and_recorded(tmp_path, monkeypatch)
     monkeypatch.setattr(FilePlane, "read", lambda plane, *window: reach.append(window[2]) or read(plane, *window))
     found = detect(scene, aoi=write_box(tmp_path / "aoi.geojson", (300, 20, 600, 180)), weights="cfar")
     assert match(found.boxes, [(450, 100)], 2) == (1, 0)
-    assert max(reach) < 1500  # one tile and its surroundings, of 4,200 pixels
+    assert max(reach) <= 1536 + 128  # one tile and its surroundings, of 4,200 pixels
     footprint = shapely.geometry.shape(found.searches[0].footprint)
     assert [footprint.contains(on_map(x, 100)) for x in (290, 310, 590, 610)] == [False, True, True, False]
 

@@ -73,13 +73,14 @@ def _unique(scene: Input) -> str:
 
 
 def _owner(file: Path) -> str | None:
-    """The place of the scene whose result is in `file`. Empty for other content; None if missing or not JSON."""
+    """The place of the scene whose result is in `file`. Empty for other content; None if missing or cut short."""
     try:
         content = json.loads(file.read_bytes().decode("utf-8-sig", "replace"), strict=False)
         (search,) = content[MEMBER]["searches"]
         return _place(search["fingerprint"])
-    except json.JSONDecodeError:
-        return None
+    except json.JSONDecodeError as error:
+        is_whole = error.doc.rstrip().endswith("}") and '"Feature' in error.doc  # edited by hand, or a feature a line
+        return "" if is_whole else None
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return "" if os.path.lexists(file) else None
 

@@ -77,26 +77,25 @@ class Looker:
         return vote(suppress(boxes[boxes[:, 4] >= self.conf]), boxes[boxes[:, 4] >= VOTERS])
 
 
+def data_area(scene: Scene, window: Window, highest: np.ndarray | None = None) -> shapely.Geometry:
+    """The cells of `window` that hold more than fill. `highest` is their peaks, if those are known."""
+    has_data = (screen.peaks(scene.brightness(window), screen.CELL) if highest is None else highest) > 0
+    if has_data.all():
+        return shapely.box(*window)
+    rows, edges = np.nonzero(np.diff(has_data, axis=1, prepend=False, append=False))
+    runs = np.column_stack([edges[::2], rows[::2], edges[1::2], rows[::2] + 1]) * screen.CELL + window[:2] * 2
+    return shapely.box(*window).intersection(shapely.union_all(shapely.box(*runs.T)))
+
+
 def _plan(scene: Scene, tile: Tile, dense: bool) -> tuple[shapely.Geometry, list[Window]]:
     """The part of `tile` that holds data, and the windows that the network must see."""
     window = tile.window
     brightness = scene.brightness(window)
     highest = screen.peaks(brightness, screen.CELL)
-    has_data = highest > 0
-    area = shapely.box(*window)
-    if not has_data.all():
-        rows, starts, ends = _runs(has_data)
-        corners = np.column_stack([starts, rows, ends, rows + 1]) * screen.CELL + window[:2] * 2
-        area = area.intersection(shapely.union_all(shapely.box(*corners.T)))
-    if dense or not has_data.any():
-        return area, [window] if has_data.any() else []
+    area = data_area(scene, window, highest)
+    if dense or area.is_empty:
+        return area, [] if area.is_empty else [window]
     cells = screen.candidates(brightness, highest, DISPLAY_STEP if scene.unit is Unit.DISPLAY else 0)
     # A window that lies all in the overlap is another tile's to run.
     inset = (screen.CONTEXT - 1) * screen.CELL
     return area, [part for part in screen.windows_around(cells, window) if tile.may_own(part, inset)]
-
-
-def _runs(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The row, start and end of each run of marked cells."""
-    rows, cols = np.nonzero(np.diff(cells, axis=1, prepend=False, append=False))
-    return rows[::2], cols[::2], cols[1::2]

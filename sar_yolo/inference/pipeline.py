@@ -14,7 +14,7 @@ import shapely
 
 from sar_yolo.host import cpu_count, take_one_core
 from sar_yolo.inference.boxes import area, intersection, suppress
-from sar_yolo.inference.looks import COLUMNS, Look, Looker
+from sar_yolo.inference.looks import COLUMNS, Look, Looker, data_area
 from sar_yolo.inference.runtime import Runtime
 from sar_yolo.inference.tiles import Tile, centred_on, cover, strips
 from sar_yolo.raster.planes import Window
@@ -65,7 +65,9 @@ def search(
         boxes = looker.run([pixels])[0]
         boxes[:, :4] *= np.tile(np.divide(scene.shape, pixels.shape)[::-1], 2)
         advance(1.0)
-        return Found(finish(scene, boxes)[:, :-1], wanted)
+        return Found(
+            finish(scene, boxes)[:, :-1], wanted.intersection(data_area(scene, Window(0, 0, *scene.shape[::-1])))
+        )
 
     meets = shapely.intersects(wanted, shapely.box(*np.transpose([tile.core for tile in whole])))
     tiles = [tile for tile, is_wanted in zip(whole, meets, strict=True) if is_wanted]

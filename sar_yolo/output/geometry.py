@@ -8,9 +8,9 @@ import shapely
 
 from sar_yolo.errors import RasterError
 from sar_yolo.raster.geolocation import Georeference, wrap
+from sar_yolo.raster.polygons import enclosed, polygons_in
 
 STEPS = 64  # points that are located along a footprint's longer side
-TURNS = np.array([[-360, 0], [0, 0], [360, 0]])
 
 
 def box_geometry(corners: np.ndarray) -> dict[str, Any]:
@@ -32,7 +32,7 @@ def _closed(ring: np.ndarray) -> list[list[float]]:
 
 def polygons(area: shapely.Geometry) -> dict[str, Any]:
     """The polygons in `area` as a GeoJSON geometry. With none, an empty MultiPolygon."""
-    parts = _parts(area)
+    parts = list(polygons_in(area))
     whole = parts[0] if len(parts) == 1 else shapely.MultiPolygon(parts)
     return json.loads(shapely.to_geojson(shapely.orient_polygons(whole)))
 
@@ -41,7 +41,7 @@ def footprint(area: shapely.Geometry, place: Georeference | None) -> dict[str, A
     """An `area` in pixels as a GeoJSON geometry in WGS 84, good to about a pixel. None if it is not on the map."""
     if place is None:
         return None
-    if not (parts := _parts(area)):
+    if not (parts := list(polygons_in(area))):
         return polygons(area)
     x0, y0, x1, y1 = area.bounds
     rings, owners = shapely.get_rings(shapely.segmentize(parts, max(x1 - x0, y1 - y0) / STEPS), return_index=True)
@@ -49,24 +49,10 @@ def footprint(area: shapely.Geometry, place: Georeference | None) -> dict[str, A
         points = place.locate(shapely.get_coordinates(rings))
     except RasterError:  # a raster's corners can lie off the globe though its ships do not
         return None
-    inside = np.array([_enclosed(ring) for ring in np.split(points, shapely.get_num_coordinates(rings).cumsum()[:-1])])
+    inside = np.array(
+        [enclosed(ring, 180) for ring in np.split(points, shapely.get_num_coordinates(rings).cumsum()[:-1])]
+    )
     by_part = np.split(inside, np.flatnonzero(np.diff(owners)) + 1)
     whole = shapely.union_all([shapely.difference(shell, shapely.union_all(holes)) for shell, *holes in by_part])
     pixel = (whole.area / area.area * np.cos(np.radians(np.abs(points[:, 1]).max()))) ** 0.5  # in degrees of latitude
     return polygons(shapely.transform(shapely.simplify(whole, pixel / 4), lambda xy: xy.round(7)))
-
-
-def _parts(area: shapely.Geometry) -> list[shapely.Polygon]:
-    return [part for part in shapely.get_parts(shapely.get_parts(area)) if part.area > 0]
-
-
-def _enclosed(ring: np.ndarray) -> shapely.Geometry:
-    """What a closed [N, 2] ring of longitudes and latitudes encloses, in pieces from -180° to 180°."""
-    lon, lat = np.unwrap(ring[:, 0], period=360).round(9), ring[:, 1]  # rounded, so that turns meet exactly
-    if abs(lon[-1] - lon[0]) > 180:  # it runs round a pole
-        lon, lat = np.append(lon, lon[[-1, 0]]), np.append(lat, [np.copysign(90, lat.mean())] * 2)
-    outline = shapely.make_valid(shapely.Polygon(np.column_stack([lon, lat])))
-    if np.abs(lon).max() <= 180:
-        return shapely.MultiPolygon(_parts(outline))
-    turns = [shapely.transform(outline, lambda xy, turn=turn: (xy + turn).round(9)) for turn in TURNS]
-    return shapely.MultiPolygon(_parts(shapely.union_all(turns) & shapely.box(-180, -90, 180, 90)))

@@ -4,9 +4,10 @@ import os
 import warnings
 import xml.etree.ElementTree as ET
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+import numpy as np
 import rasterio
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
@@ -16,8 +17,9 @@ from sar_yolo.errors import RasterError
 DRIVERS = ["GTiff", "PNG", "JPEG", "BMP", "JP2OpenJPEG"]
 MAX_PIXELS = 10**11
 MAX_VRT_DEPTH = 8
+CACHE, MAX_CACHE, CACHED_ROWS = 128 << 20, 768 << 20, 2400
 GDAL_OPTIONS = {
-    "GDAL_CACHEMAX": 128 << 20,  # a row of tiles of a Sentinel-1 scene; the default is a share of the machine's memory
+    "GDAL_CACHEMAX": CACHE,  # the default is a share of the machine's memory
     "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # listing a folder per file is quadratic; sidecars are still found
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",  # or a truncated JPEG reads as grey
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # the fast path does not report a truncated PNG
@@ -30,7 +32,11 @@ GDAL_OPTIONS = {
 def open_dataset(path: Path) -> Iterator[DatasetReader]:
     """Open `path`. Any GDAL failure, also in later reads, becomes a `RasterError`."""
     with rasterio.Env(**GDAL_OPTIONS), open_file(path) as dataset, reading(path):
-        yield dataset
+        # A file in strips is decoded by whole rows of all bands, and those must stay until their last tile is read.
+        depth = sum(4 if name == "complex_int16" else np.dtype(name).itemsize for name in dataset.dtypes)
+        wanted = min(CACHED_ROWS * dataset.block_shapes[0][1] * depth, MAX_CACHE)
+        with rasterio.Env(GDAL_CACHEMAX=wanted) if wanted > CACHE else nullcontext():
+            yield dataset
 
 
 @contextmanager

@@ -61,14 +61,14 @@ def area_in_pixels(polygons: shapely.Geometry, georeference: Georeference, shape
     scene = shapely.box(0, 0, *shape[::-1])
     border = georeference.locate(shapely.get_coordinates(scene.segmentize(max(shape) / 64)))
     # Cut first, with room to spare: far from the scene, its projection means nothing.
-    around = _enclosed(border, 180).buffer(0.02 * np.ptp(border[:, 1])) & WORLD
-    parts = _polygons_in(polygons)
-    near, part = shapely.STRtree(parts).query(sides := _polygons_in(around))
-    pieces = shapely.segmentize(_polygons_in(shapely.intersection(sides[near], parts[part])), STEP_DEGREES)
+    around = enclosed(border, 180).buffer(0.02 * np.ptp(border[:, 1])) & WORLD
+    parts = polygons_in(polygons)
+    near, part = shapely.STRtree(parts).query(sides := polygons_in(around))
+    pieces = shapely.segmentize(polygons_in(shapely.intersection(sides[near], parts[part])), STEP_DEGREES)
     pieces = _mended(shapely.transform(pieces, georeference.pixels))
     # A hundredth of a pixel closes the cracks between polygons that met, as at 180°.
     whole = shapely.union_all(shapely.buffer(pieces, 0.01, join_style="mitre"))
-    return shapely.MultiPolygon(list(_polygons_in(whole & scene)))
+    return shapely.MultiPolygon(list(polygons_in(whole & scene)))
 
 
 def _files(path: Path) -> Iterator[Path | zipfile.Path]:
@@ -91,7 +91,7 @@ def _layers(file: Any) -> Iterator[tuple[np.ndarray, str | None]]:
     """
     suffix = file.suffix.lower()
     if suffix == ".kml":
-        yield _polygons_in(list(_read_kml(file.read_bytes()))), WGS84
+        yield polygons_in(list(_read_kml(file.read_bytes()))), WGS84
         return
     if suffix in JSON:
         json.loads(file.read_bytes().decode("utf-8-sig", "replace"), object_pairs_hook=_refuse_linked_crs, strict=False)
@@ -116,7 +116,7 @@ def _layers(file: Any) -> Iterator[tuple[np.ndarray, str | None]]:
             layers = [0] if suffix in JSON else [layer for layer, kind in pyogrio.list_layers(name) if kind]
             for layer in layers:
                 meta, _, wkb, _ = pyogrio.raw.read(name, layer=layer, columns=[], force_2d=True)
-                if wkb is not None and len(parts := _polygons_in(shapely.from_wkb(wkb, on_invalid="fix"))):
+                if wkb is not None and len(parts := polygons_in(shapely.from_wkb(wkb, on_invalid="fix"))):
                     yield parts, meta["crs"]
         except RuntimeError as error:  # the base of pyogrio's errors
             raise ValueError(str(error).replace(str(copy.with_suffix("")), file.stem).split(";")[0]) from error
@@ -162,9 +162,9 @@ def _to_wgs84(parts: np.ndarray, name: str | None) -> np.ndarray:
     jump = np.where(north - south < 90, 270, np.inf) if crs.is_geographic else np.full(len(parts), 180)
     odd = (east - west > jump) | (west < -180) | (east > 180)
     for index in np.flatnonzero(odd):
-        shell, *holes = (_enclosed(shapely.get_coordinates(r), jump[index]) for r in shapely.get_rings(parts[index]))
+        shell, *holes = (enclosed(shapely.get_coordinates(r), jump[index]) for r in shapely.get_rings(parts[index]))
         parts[index] = shell - shapely.union_all(holes)
-    return _mended(_polygons_in(parts))
+    return _mended(polygons_in(parts))
 
 
 def _check_range(parts: np.ndarray, x: float, y: float) -> None:
@@ -179,7 +179,7 @@ def _reprojection(crs: CRS) -> Callable[[np.ndarray], np.ndarray]:
     return reproject
 
 
-def _enclosed(ring: np.ndarray, jump: float) -> shapely.Geometry:
+def enclosed(ring: np.ndarray, jump: float) -> shapely.Geometry:
     """What a closed [N, 2] ring of degrees encloses, cut at 180°. A step of more than `jump` crosses that line."""
     lon, lat = ring.T
     steps = np.diff(lon)
@@ -193,16 +193,16 @@ def _enclosed(ring: np.ndarray, jump: float) -> shapely.Geometry:
         points = np.vstack([points, (lon[-1], pole), (lon[0], pole)])
     area = shapely.make_valid(shapely.Polygon(points), method="structure", keep_collapsed=False)
     turns = range(int((lon.min() + 180) // 360), int((lon.max() + 180) // 360) + 1)
-    return shapely.union_all(_polygons_in([translate(area, -360 * turn) & WORLD for turn in turns]))
+    return shapely.union_all(polygons_in([translate(area, -360 * turn) & WORLD for turn in turns]))
 
 
 def _mended(parts: np.ndarray) -> np.ndarray:
     invalid = ~shapely.is_valid(parts)
     mended = shapely.make_valid(parts[invalid], method="structure", keep_collapsed=False)
-    return np.concatenate([parts[~invalid], _polygons_in(mended)])
+    return np.concatenate([parts[~invalid], polygons_in(mended)])
 
 
-def _polygons_in(geometry: Any) -> np.ndarray:
+def polygons_in(geometry: Any) -> np.ndarray:
     """The plain polygons in one or many geometries, however they are nested."""
     parts = np.array(geometry, object, ndmin=1)
     while (shapely.get_type_id(parts) > shapely.GeometryType.POLYGON).any():

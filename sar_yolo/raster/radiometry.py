@@ -78,14 +78,16 @@ def guess_unit(patches: Iterable[np.ndarray]) -> Unit:
         rows, cols = (side // BLOCK for side in patch.shape)
         cut = patch[: rows * BLOCK, : cols * BLOCK].reshape(rows, BLOCK, cols, BLOCK).swapaxes(1, 2)
         flat = cut.reshape(-1, BLOCK * BLOCK)
-        blocks.extend(flat[~np.isnan(flat).any(axis=1)])
+        blocks.extend(flat[np.isnan(flat).mean(axis=1) < 0.5])
         if len(blocks) >= ENOUGH_BLOCKS:
             break
     if negative > 0.4 * count:  # noise removal leaves some negative power, but far less than half
         return Unit.DB
     if not blocks:
         return Unit.AMPLITUDE
-    low, middle, high = np.quantile(blocks, [0.1, 0.5, 0.9], axis=1)
+    ranked = np.sort(blocks)  # NaN sorts last. Noise removal scatters zeros, which pass for fill, all over a scene.
+    ranks = np.outer((~np.isnan(ranked)).sum(axis=1) - 1, [0.1, 0.5, 0.9]).round().astype(int)
+    low, middle, high = np.take_along_axis(ranked, ranks, axis=1).T
     varied = (high > low) & (middle != 0)
     if not varied.any():
         return Unit.AMPLITUDE

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from itertools import groupby, islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -92,10 +93,12 @@ class Scene:
         return Window(x0, y0, min(x1, width), min(y1, height))
 
     def _patches(self) -> Iterator[np.ndarray]:
-        """The whole scene in patches, in an order that is fixed but spread all over it."""
-        patches = [patch for window in self.windows for patch in cut(window, PATCH)]
-        for index in np.random.default_rng(0).permutation(len(patches)):
-            yield _values(*self.plane.read(*patches[index]))
+        """Patches that hold data, from all over the scene. They go by rows, as a file in strips is read by those."""
+        rng = np.random.default_rng(0)
+        rows = [list(row) for window in self.windows for _, row in groupby(cut(window, PATCH), lambda patch: patch.y0)]
+        for row in (rows[index] for index in rng.permutation(len(rows))):
+            patches = (_values(*self.plane.read(*row[index])) for index in rng.permutation(len(row)))
+            yield from islice((patch for patch in patches if not np.isnan(patch).all()), max(16 // len(rows), 2))
 
 
 def _values(stored: np.ndarray, tagged: np.ndarray | None, part: tuple[slice, slice] = np.s_[:, :]) -> np.ndarray:

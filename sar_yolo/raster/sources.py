@@ -5,12 +5,14 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sar_yolo.errors import RasterError
-from sar_yolo.raster.safe import MANIFEST, folder_of, is_measurement, is_product_folder, is_zip, zipped_name
+from sar_yolo.raster.safe import MANIFEST, folder_of, is_measurement, is_product, is_product_folder, is_zip, zipped_name
 
 RASTER_SUFFIXES = frozenset({".tif", ".tiff", ".png", ".jpg", ".jpeg", ".bmp", ".jp2", ".vrt"})
+
+SIDECAR = re.compile(r"\.(aux\.xml|aux|ovr|msk)$", re.IGNORECASE)
 
 Raster = TypeVar("Raster")
 
@@ -45,13 +47,19 @@ def expand(source: str | Path) -> list[Path]:
         matches = [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
         if not matches:
             raise RasterError(f"{source}: no such file")
-    found: dict[object, Path] = {}
-    for key, raster in (entry for match in matches for entry in _find(match)):
-        earlier = found.setdefault(key, raster)
-        if earlier != raster and (folder := raster if raster.is_dir() else folder_of(raster)):
-            found[key] = folder  # two measurement files, or a zip and the quicker folder that it was unpacked to
+    found = _once(entry for match in matches for entry in _find(match))
     if not found:
         raise RasterError(f"{source}: holds no rasters ({', '.join(sorted(RASTER_SUFFIXES))}) or SAFE products")
+    return found
+
+
+def _once(keyed: Iterable[tuple[object, Any]]) -> list[Any]:
+    """One raster for each key: the first, or the folder of a product that is there in several forms."""
+    found: dict[object, Any] = {}
+    for key, raster in keyed:
+        if (earlier := found.setdefault(key, raster)) is not raster and earlier.resolve() != raster.resolve():
+            # Two measurement files, or a zip and the quicker folder that it was unpacked to.
+            found[key] = raster if raster.is_dir() else folder_of(raster) or earlier
     return list(found.values())
 
 
@@ -79,9 +87,17 @@ def _product_key(parent: Path, name: str) -> object:
 
 
 def distinct(rasters: Iterable[Raster]) -> list[Raster]:
-    """`rasters` with each file once, under the first name that it was given. Arrays are all kept."""
-    first: dict[object, Raster] = {}
-    for position, raster in enumerate(rasters):
-        named = raster.parent if isinstance(raster, Path) and raster.name == MANIFEST else raster
-        first.setdefault(named.resolve() if isinstance(named, Path) else position, raster)
-    return list(first.values())
+    """`rasters` with each file and product once, and no sidecar of another, as a shell's glob names them too.
+
+    Arrays are all kept.
+    """
+
+    def key(position: int, raster: object) -> object:
+        if not isinstance(raster, Path):
+            return position
+        return next(_find(raster.resolve()), (raster.resolve(),))[0] if is_product(raster) else raster.resolve()
+
+    found = _once((key(position, raster), raster) for position, raster in enumerate(rasters))
+    names = {str(raster) for raster in found if isinstance(raster, Path)}
+    sidecars = {name for name in names if SIDECAR.search(name) and SIDECAR.sub("", name) in names}
+    return [raster for raster in found if not (isinstance(raster, Path) and str(raster) in sidecars)]

@@ -140,6 +140,14 @@ def test_other_files_in_the_folder_are_left_alone(skips):
     assert (len(results()), Path("out/a.geojson").read_text()) == (2, text)
 
 
+def test_a_file_of_one_feature_a_line_is_left_alone(cli):
+    lines = '{"type": "Feature", "geometry": null, "properties": {}}\n' * 2
+    put(Path("out/a.geojson"), lines)
+    assert cli("predict", write_scene("a.tif"), "-o", "out/", *CFAR)[0] == 0
+    assert Path("out/a.geojson").read_text() == lines
+    assert [len(properties(path)) for path in Path("out").glob("a-*.geojson")] == [4]
+
+
 def test_a_skipped_mosaic_has_its_boxes_in_the_whole_scenes_pixels(tmp_path):
     tiles = [write_scene(tmp_path / f"{x}.tif", PIXELS, (x, 0)) for x in (0, 300)]
     first, second = (next(Run(tiles, Options(weights="cfar"), mosaic=True).outcomes(tmp_path)) for _ in range(2))

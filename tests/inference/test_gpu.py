@@ -202,14 +202,14 @@ def test_an_engine_is_built_stored_and_run(tmp_path, trained, voc, tensorrt):
     model = SARYOLO(trained / "weights/best.pt")
     path = model.export("engine", out=tmp_path / "a.engine", batch=2)
     profile = tensorrt.Builder().create_optimization_profile().set_shape.call_args.kwargs
-    assert profile == {"min": (1, 1, 32, 32), "opt": (2, 1, 1024, 1024), "max": (2, 1, 2048, 2048)}
+    assert profile == {"min": (1, 1, 32, 32), "opt": (2, 1, 1536, 1536), "max": (2, 1, 3072, 3072)}
     engine, original = runtime.load_runtime(path), TorchRuntime(model.model, CPU)
     assert (engine.card, engine.batch, tensorrt.Runtime().engine_host_code_allowed) == (original.card, 2, False)
     for shape in [(5, 1, 1, 1), (1, 1, 20, 2048)]:
         images = np.random.default_rng(0).random(shape, np.float32) / 8
         np.testing.assert_allclose(engine(images), original(images), atol=0.2)
-    with pytest.raises(ModelError, match="up to 2048 px"):
-        engine(np.zeros((1, 1, 1, 2049), np.float32))
+    with pytest.raises(ModelError, match="up to 3072 px"):
+        engine(np.zeros((1, 1, 1, 3073), np.float32))
     assert SARYOLO(path).val(voc).box.map50 > 0.9
 
 

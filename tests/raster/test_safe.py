@@ -10,6 +10,7 @@ from rasterio.windows import Window as Box
 from support import put, scaled, write_raster
 
 from sar_yolo import detect
+from sar_yolo.api import gather
 from sar_yolo.card import Scaling
 from sar_yolo.errors import RasterError
 from sar_yolo.raster.scene import Window, open_scene
@@ -268,6 +269,13 @@ def test_a_measurement_must_be_a_tiff(product):
     )
     with pytest.raises(RasterError, match="not a TIFF"):
         scaled(product)
+
+
+def test_what_a_shell_expands_is_searched_once(product, tmp_path):
+    archive, tile = zipped(product), write_raster(tmp_path / "a.tif", PIXELS["vh"])
+    sidecars = [write_raster(tmp_path / name, PIXELS["vh"]) for name in ("a.tif.ovr", "a.tif.aux.xml")]
+    assert gather([archive, product, tile, *sidecars]) == [product, tile]
+    assert gather(sorted(product.glob("measurement/*"))) == [product]
 
 
 def test_each_product_is_found_once(product, tmp_path):

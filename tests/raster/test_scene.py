@@ -170,3 +170,10 @@ def test_only_an_acquisition_time_is_the_time(tmp_path, tag, text, expected):
         dataset.update_tags(**{tag: text})
     with open_scene(path, Scaling()) as scene:
         assert scene.time == expected
+
+
+@pytest.mark.parametrize("share", [3, 10])
+def test_power_with_the_zeros_of_noise_removal_is_power(share):
+    power = AMPLITUDE**2
+    with open_scene((power - np.percentile(power, share)).clip(0), Scaling()) as scene:
+        assert scene.unit is Unit.POWER
