@@ -40,11 +40,11 @@ def test_saryolo_predicts_what_detect_does():
     assert match(result.boxes.xyxy.numpy(), centres(scene.boxes), 3) == (5, 0)
 
 
-def test_it_beats_the_required_figures_on_ssdd(real_data):
+def test_it_has_the_figures_of_its_card_on_ssdd(real_data):
     scores = SARYOLO("sar-yolo-n.onnx").val(real_data / "ssdd", split=["test", "inshore"]).splits
-    assert scores["test"].ap50 >= 0.95
-    assert scores["test"].ap50_95 >= 0.60
-    assert scores["test_inshore"].ap50 >= 0.86
+    assert scores["test"].ap50 >= 0.96
+    assert scores["test"].ap50_95 >= 0.65
+    assert scores["test_inshore"].ap50 >= 0.92
 
 
 @pytest.mark.parametrize(

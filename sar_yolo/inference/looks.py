@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 import shapely
 
 from sar_yolo.inference import screen
-from sar_yolo.inference.boxes import suppress, vote
+from sar_yolo.inference.boxes import area, suppress, vote
 from sar_yolo.inference.runtime import Runtime
 from sar_yolo.inference.tiles import Tile
 from sar_yolo.raster.planes import Window
@@ -16,6 +17,7 @@ from sar_yolo.raster.radiometry import Unit
 from sar_yolo.raster.scene import Scene
 
 VOTERS = 0.05  # boxes down to this score help to place a better one, whatever the threshold
+DOUBTFUL, SMALL_WINDOW = 0.55, 400**2  # a near miss has this share of the threshold; pixels
 DISPLAY_STEP = 12  # in an 8-bit image, a smaller step from a black sea is noise
 COLUMNS = 7  # x0, y0, x1, y1, score, class, and the IoU above which a box suppresses another
 
@@ -39,12 +41,29 @@ class Looker:
 
     def look(self, scene: Scene, tiles: Sequence[Tile], dense: bool) -> list[Look]:
         areas, windows = zip(*(_plan(scene, tile, dense) for tile in tiles), strict=True)
-        found = iter(self.run([scene.read(window) for some in windows for window in some]))
-        looks = []
-        for tile, area, some in zip(tiles, areas, windows, strict=True):
-            parts = [next(found) + np.pad(window[:2] * 2, (0, COLUMNS - 4)) for window in some]
-            looks.append(Look(tile, np.concatenate([np.empty((0, COLUMNS)), *parts]), area))
-        return looks
+        places = [(tile, window) for tile, some in zip(tiles, windows, strict=True) for window in some]
+        lenient = self if dense else replace(self, conf=self.conf * DOUBTFUL)
+        found = lenient._see(scene, [window for _, window in places])
+
+        # A score depends a little on how much sea is in view, so a near miss in a small window gets a wider look.
+        again = {
+            index: screen.widened(window, tile.window)
+            for index, (tile, window) in enumerate(places)
+            if (found[index][:, 4] < self.conf).any() and area(np.array(window)) < SMALL_WINDOW
+        }
+        for index, boxes in zip(again, self._see(scene, list(again.values())), strict=True):
+            centres, window = (boxes[:, :2] + boxes[:, 2:4]) / 2, places[index][1]
+            found[index] = boxes[((centres >= window[:2]) & (centres <= window[2:])).all(axis=1)]
+        sure = (boxes[boxes[:, 4] >= self.conf] for boxes in found)
+        return [
+            Look(tile, np.concatenate([np.empty((0, COLUMNS)), *islice(sure, len(some))]), searched)
+            for tile, searched, some in zip(tiles, areas, windows, strict=True)
+        ]
+
+    def _see(self, scene: Scene, windows: Sequence[Window]) -> list[np.ndarray]:
+        """The boxes in each window, in the scene's pixels."""
+        found = self.run([scene.read(window) for window in windows])
+        return [boxes + np.pad(w[:2] * 2, (0, COLUMNS - 4)) for boxes, w in zip(found, windows, strict=True)]
 
     def run(self, images: Sequence[np.ndarray]) -> list[np.ndarray]:
         """The merged boxes in each uint8 image. Images of one shape go through the network together."""
@@ -92,10 +111,10 @@ def _plan(scene: Scene, tile: Tile, dense: bool) -> tuple[shapely.Geometry, list
     window = tile.window
     brightness = scene.brightness(window)
     highest = screen.peaks(brightness, screen.CELL)
-    area = data_area(scene, window, highest)
-    if dense or area.is_empty:
-        return area, [] if area.is_empty else [window]
+    searched = data_area(scene, window, highest)
+    if dense or searched.is_empty:
+        return searched, [] if searched.is_empty else [window]
     cells = screen.candidates(brightness, highest, DISPLAY_STEP if scene.unit is Unit.DISPLAY else 0)
     # A window that lies all in the overlap is another tile's to run.
     inset = (screen.CONTEXT - 1) * screen.CELL
-    return area, [part for part in screen.windows_around(cells, window) if tile.may_own(part, inset)]
+    return searched, [part for part in screen.windows_around(cells, window) if tile.may_own(part, inset)]

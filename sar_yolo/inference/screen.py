@@ -7,6 +7,7 @@ from sar_yolo.raster.planes import Window
 
 CELL = 32  # candidates are found by the cell, which is the coarsest stride of the bundled network
 CONTEXT = 2  # the cells around a candidate that the network sees with it
+WIDER = 5  # and the further cells, if it is in doubt
 REGION = 128  # the sea is measured in squares of this side
 SAMPLES = 16  # along each side of a region
 # For averages of 2 and 8 pixels a side: a candidate is this many deviations above the sea, or at most this many
@@ -77,3 +78,9 @@ def windows_around(cells: np.ndarray, tile: Window) -> list[Window]:
         groups = np.array([bounds])
     corners = np.hstack([groups[:, :2], groups[:, :2] + groups[:, 2:]]) * CELL + tile[:2] * 2
     return [Window(*window) for window in np.minimum(corners, tile[2:] * 2).tolist()]
+
+
+def widened(window: Window, tile: Window) -> Window:
+    """`window` with as much context as changes a score, inside `tile`."""
+    corners = np.add(window, WIDER * CELL * np.array([-1, -1, 1, 1]))
+    return Window(*corners.clip(tile[:2] * 2, tile[2:] * 2).tolist())

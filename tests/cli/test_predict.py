@@ -110,7 +110,7 @@ def test_the_demo_says_that_it_is_simulated_and_finds_its_ships(cli):
     boxes = np.array([[p[key] for key in ("x0", "y0", "x1", "y1")] for p in properties("demo/simulated_ships.geojson")])
     found, others = match(boxes, centres(simulate().boxes), 3)
     assert found == 12
-    assert others <= 2
-    assert f"Found 12 of them and {others} other" in err
+    assert others == 0
+    assert "Found 12 of them and 0 other" in err
     assert "open demo/simulated_report.html" in err
     assert "data:image/jpeg" in Path("demo/simulated_report.html").read_text()

@@ -75,3 +75,16 @@ def test_the_screen_finds_what_dense_does_in_a_fraction_of_the_pixels(seed, unit
     assert len(dense) >= 4
     assert np.array(sorted(screened.tolist())) == pytest.approx(np.array(sorted(dense.tolist())))
     assert runtimes[0].pixels < 0.15 * runtimes[1].pixels
+
+
+def test_a_near_miss_in_a_small_window_gets_a_wider_look():
+    class Wary(BlobRuntime):
+        def __call__(self, images):
+            return [
+                rows * np.c_[[1, 1, 1, 1, 1 if images[0].size > 300**2 else 0.5]] for rows in super().__call__(images)
+            ]
+
+    values = SEA * 90
+    values[700:709, 800:830] = 2000
+    with open_scene(values, Scaling(), unit=Unit.AMPLITUDE) as scene:
+        assert search(scene, Wary(), 0.5).boxes.tolist() == [[800, 700, 830, 709, 0.9, 0]]
