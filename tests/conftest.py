@@ -15,6 +15,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    """Give each parallel worker its own cores. Torch's threads spin, and would stall another's."""
+    if hasattr(config, "workerinput") and hasattr(os, "sched_setaffinity"):
+        cores, worker = sorted(os.sched_getaffinity(0)), config.workerinput
+        own = cores[int(worker["workerid"][2:]) :: worker["workercount"]] or cores
+        os.sched_setaffinity(0, own)
+        torch.set_num_threads(len(own))
+
+
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
