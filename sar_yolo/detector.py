@@ -12,10 +12,11 @@ import numpy as np
 import shapely
 
 from sar_yolo.card import Scaling
+from sar_yolo.catalog import find_weights
 from sar_yolo.errors import RasterError, UsageError
 from sar_yolo.inference.hull import chip_window, measure_hull
 from sar_yolo.inference.pipeline import search
-from sar_yolo.inference.runtime import find_weights, load_runtime
+from sar_yolo.inference.runtime import load_runtime
 from sar_yolo.inference.shore import judge_shore
 from sar_yolo.output.detections import Detections
 from sar_yolo.output.geometry import footprint, polygons

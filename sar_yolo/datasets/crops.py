@@ -125,9 +125,8 @@ class Crops:
         else:
             origin = (full - extent) * where.random(2)
         origin = origin.clip(np.minimum(full - extent, 0), np.maximum(full - extent, 0)).astype(int)
-        angle = (
-            rng.uniform(-np.pi, np.pi) / 4 if rng.random() < settings.rotate * strength else 0
-        )  # flips give the other angles
+        # Flips give the other angles.
+        angle = rng.uniform(-np.pi, np.pi) / 4 if rng.random() < settings.rotate * strength else 0
         linear = rotation(angle) * (size / extent)
         shift = size / 2 - linear @ (origin + extent / 2)
 

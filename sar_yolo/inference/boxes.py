@@ -11,6 +11,16 @@ def area(boxes: np.ndarray) -> np.ndarray:
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
 
 
+def centres(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[..., :2] + boxes[..., 2:4]) / 2
+
+
+def centred_in(boxes: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Which `boxes` have their centre in the box `bounds`, or on its edge."""
+    points = centres(boxes)
+    return np.asarray(((points >= bounds[:2]) & (points <= bounds[2:])).all(axis=1))
+
+
 def intersection(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The area that `a` and `b` share, with broadcasting."""
     sides = np.minimum(a[..., 2:4], b[..., 2:4]) - np.maximum(a[..., :2], b[..., :2])
@@ -49,7 +59,7 @@ def vote(boxes: np.ndarray, voters: np.ndarray) -> np.ndarray:
     """
     inset = (boxes[:, 2:4] - boxes[:, :2]) * (1 - 1 / (2 * VOTE_IOU))  # such a voter's centre is at least this far in
     middles = shapely.box(*(boxes[:, :2] + inset).T, *(boxes[:, 2:4] - inset).T)
-    own, other = shapely.STRtree(shapely.points((voters[:, :2] + voters[:, 2:4]) / 2)).query(middles)
+    own, other = shapely.STRtree(shapely.points(centres(voters))).query(middles)
     a, b = boxes[own], voters[other]
     shared = intersection(a, b)
     weights = b[:, 4] * (

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from sar_yolo.inference import screen
-from sar_yolo.inference.boxes import area, suppress, vote
+from sar_yolo.inference.boxes import area, centred_in, suppress, vote
 from sar_yolo.inference.runtime import Runtime
 from sar_yolo.inference.tiles import Tile
 from sar_yolo.raster.planes import Window
@@ -52,8 +52,7 @@ class Looker:
             if (found[index][:, 4] < self.conf).any() and area(np.array(window)) < SMALL_WINDOW
         }
         for index, boxes in zip(again, self._see(scene, list(again.values())), strict=True):
-            centres, window = (boxes[:, :2] + boxes[:, 2:4]) / 2, places[index][1]
-            found[index] = boxes[((centres >= window[:2]) & (centres <= window[2:])).all(axis=1)]
+            found[index] = boxes[centred_in(boxes, np.array(places[index][1]))]
         sure = (boxes[boxes[:, 4] >= self.conf] for boxes in found)
         return [
             Look(tile, np.concatenate([np.empty((0, COLUMNS)), *islice(sure, len(some))]), searched)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sar_yolo.inference.boxes import centred_in, centres
 from sar_yolo.raster.planes import Window
 
 TILE = 1536
@@ -38,9 +39,7 @@ class Tile:
 
     def owns(self, boxes: np.ndarray) -> np.ndarray:
         """Which boxes have their centre on this tile's side of each seam."""
-        core = self.core
-        centres = (boxes[:, :2] + boxes[:, 2:4]) / 2
-        return ((centres >= core[:2]) & (centres <= core[2:])).all(axis=1)
+        return centred_in(boxes, self.core)
 
     def cuts(self, boxes: np.ndarray) -> np.ndarray:
         """Which boxes reach an edge beyond which the scene goes on, and so may be part of something longer."""
@@ -71,5 +70,5 @@ def strips(tiles: list[Tile]) -> Iterator[list[Tile]]:
 
 def centred_on(box: np.ndarray, shape: tuple[int, int]) -> Tile:
     """A tile with `box` near its middle."""
-    x, y = (max(round((centre - TILE / 2) / OVERLAP), 0) * OVERLAP for centre in (box[:2] + box[2:4]) / 2)
+    x, y = (max(round((centre - TILE / 2) / OVERLAP), 0) * OVERLAP for centre in centres(box))
     return _tile_at(x, y, shape)
