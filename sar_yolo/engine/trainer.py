@@ -38,6 +38,9 @@ from sar_yolo.nn.network import measure
 
 # Settings of the base class that users cannot change.
 FIXED = {"close_mosaic": 0, "task": "detect", "mode": "train"}
+# Ultralytics' average grows to span 10,000 steps. Muon turns the weights so far in that time that their mean no longer
+# suits the mean of the batch norms' statistics.
+MAX_DECAY = 0.998
 
 
 class SarTrainer(DetectionTrainer):
@@ -141,6 +144,8 @@ class SarTrainer(DetectionTrainer):
         self.args.imgsz = make_divisible(self._imgsz, max(int(self._network.stride.max()), 32))  # or it warns
         super()._setup_train()
         self.args.amp = wanted
+        decay = self.ema.decay
+        self.ema.decay = lambda updates: min(decay(updates), MAX_DECAY)
         self._network.criterion = DetectionLoss(self._network)
         if self.args.mine:
             self._network.criterion.note_alarms = lambda *batch: self.train_loader.sampler.alarms.append(batch)
