@@ -14,6 +14,7 @@ from sar_yolo.datasets.pasting import berths
 
 LOOKS = (1, 2, 4, 4, 5, 5, 9, 20)
 SPECKLE_SIDE = 384
+SMALLEST_BOX = 5  # pixels: what the blur of a radar makes of a point
 
 
 @cache
@@ -51,20 +52,21 @@ class Scenery:
         boxes, classes = [], []
         afloat = ~ashore & has_data
         for _ in range(rng.integers(1, 4 + size // 32) if afloat.any() else 0):
-            ship = self._shrunk(ships, 5, 70)
-            faintest = self.tail * (1.7 if ship.axes()[0] > 9 else 2.2)
+            ship = self._shrunk(ships, 4, 50)
+            faintest = self.tail * (1.6 if ship.axes()[0] > 9 else 1.9)
             contrast = faintest * self._between(1, 2.5 if rng.random() < 0.5 else 30)
             for berth in berths(ship, afloat, rng):
                 self._shine(power, berth.ship, berth.where, contrast * ground[berth.where].mean(), contrast > 12)
-                boxes.append(berth.box + 0.5 * np.array([-1, -1, 1, 1]))
+                margin = np.maximum(SMALLEST_BOX - (berth.box[2:] - berth.box[:2]), 1) / 2
+                boxes.append(berth.box + np.concatenate([-margin, margin]))
                 classes.append(berth.ship.label)
         # The same shapes are no ships where they are barely brighter than speckle, or far inland.
         inland = cv2.erode(ashore.view(np.uint8), np.ones((25, 25), np.uint8)).view(bool)
-        for free, count, low, high in ((afloat, 3, 0.6, 1.05), (inland, 6, 1.2, 5)):
+        for free, count, low, high in ((afloat, 3, 0.6, 1.05), (inland, 12, 1.2, 12)):
             for _ in range(rng.integers(count) if free.any() else 0):
-                for berth in berths(self._shrunk(ships, 3, 20), free, rng):
-                    peak = self.tail * self._between(low, high) * ground[berth.where].mean()
-                    self._shine(power, berth.ship, berth.where, peak, False)
+                for berth in berths(self._shrunk(ships, 3, 24), free, rng):
+                    contrast = self.tail * self._between(low, high)
+                    self._shine(power, berth.ship, berth.where, contrast * ground[berth.where].mean(), contrast > 12)
 
         # One time in four the unit is misjudged, by up to a square or a square root.
         amplitude = cv2.pow(power, 0.5 * (self._between(0.45, 2.2) if rng.random() < 0.25 else 1))
@@ -105,7 +107,7 @@ class Scenery:
         return np.exp(log)
 
     def _land(self, lands: Sequence[np.ndarray]) -> np.ndarray:
-        """Real land or fields, with hills, rivers and towns."""
+        """Real land or fields, with hills, rivers, ponds and towns."""
         rng, size = self.rng, self.size
         if lands and rng.random() < 0.4:
             patch = lands[int(rng.integers(len(lands)))]
@@ -128,8 +130,12 @@ class Scenery:
             log += np.minimum(slope + 0.6 * np.maximum(slope, 0) ** 2, 2.3)
         if rng.random() < 0.3:
             log -= rng.uniform(0.4, 1.2) * (np.abs(self._field(70) + 0.1 * self._field(12)) < self._between(0.02, 0.15))
+        if rng.random() < 0.4:  # ponds and wet fields are dark, and the trees and dykes among them bright
+            wet = self._field(self._between(12, 70)) + rng.uniform(0.2, 0.6) * self._field(self._between(3, 8))
+            wet = 0.5 + 0.5 * np.tanh(self._between(2, 10) * (wet - rng.uniform(-0.2, 1.2)))
+            log = log * (1 - 0.6 * wet) - rng.uniform(0.5, 1.6) * wet
         towns = np.exp(rng.uniform(0.5, 1.5) * self._field(self._between(10, 50)))
-        built = rng.random((size, size), np.float32) < towns * (self._between(0.0003, 0.02) / towns.mean())
+        built = rng.random((size, size), np.float32) < towns * (self._between(0.0001, 0.02) / towns.mean())
         walls = np.zeros((size, size), np.float32)
         walls[built] = rng.lognormal(rng.uniform(2, 3.5), 1.2, np.count_nonzero(built))
         return np.sqrt(np.exp(2 * log) + cv2.GaussianBlur(walls, (0, 0), rng.uniform(0.6, 1.2)))
