@@ -1,17 +1,12 @@
-"""Atomic writes, and YAML that is safe to read."""
+"""Atomic writes."""
 
 import itertools
 import os
 import uuid
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-import yaml
-
-from sar_yolo.errors import OutputError, SarYoloError
-
-MAX_YAML_BYTES = 1 << 20
+from sar_yolo.errors import OutputError
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -33,24 +28,6 @@ def write_atomically(path: Path, content: bytes) -> None:
     finally:
         with suppress(OSError):
             draft.unlink()
-
-
-def read_yaml(path: Path, failure: type[SarYoloError]) -> dict[str, Any]:
-    """The mapping in a YAML file. Raises `failure` for anything else."""
-    try:
-        if path.stat().st_size > MAX_YAML_BYTES:
-            raise failure(f"{path}: larger than the limit of {MAX_YAML_BYTES >> 20} MB for a YAML file")
-        content = yaml.safe_load(path.read_bytes())
-    except OSError as error:
-        raise failure(f"{path}: {error.strerror}") from error
-    except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise failure(f"{path}: not valid YAML: {line}{error.problem}") from error
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise failure(f"{path}: not valid YAML: {error}") from error
-    if not isinstance(content, dict):
-        raise failure(f"{path}: expected a YAML mapping of keys to values")
-    return {str(key): value for key, value in content.items()}
 
 
 def unused_path(path: Path) -> Path:

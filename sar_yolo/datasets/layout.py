@@ -12,8 +12,8 @@ from sar_yolo.catalog import DATA
 from sar_yolo.datasets.coco import is_coco
 from sar_yolo.datasets.folder import SPLIT_WORDS, Folder, home_of, split_named, words_of
 from sar_yolo.datasets.samples import class_key, read_lines
+from sar_yolo.documents import read_yaml
 from sar_yolo.errors import DataError, UsageError
-from sar_yolo.files import read_yaml
 from sar_yolo.raster.radiometry import Unit, parse_unit
 
 log = logging.getLogger(__name__)

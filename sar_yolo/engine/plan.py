@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from sar_yolo.catalog import DEFAULT_MODEL, find_model
+from sar_yolo.documents import read_yaml
 from sar_yolo.engine.settings import parse_value, training_settings
 from sar_yolo.engine.weights import open_network, refuse_unfit
 from sar_yolo.errors import DataError, SarYoloError, suggest
-from sar_yolo.files import read_yaml
 
 KEYS = ("data", "model", "budget", "seeds", "settings", "variants", "out")
 BUDGETS = ("epochs", "iterations", "time")

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from sar_yolo.documents import read_yaml
 from sar_yolo.engine.settings import CHANGEABLE_ON_RESUME, TRAIN, check_values, refuse_others
 from sar_yolo.errors import OutputError, UsageError
-from sar_yolo.files import read_yaml, unused_path
+from sar_yolo.files import unused_path
 from sar_yolo.nn.checkpoint import load_checkpoint
 from sar_yolo.nn.parts import PART_NAMES, read_parts
 

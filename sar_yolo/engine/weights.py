@@ -11,8 +11,8 @@ from sar_yolo.card import Card
 from sar_yolo.catalog import MODELS, find_model
 from sar_yolo.datasets.anchors import box_sizes, fit_anchors
 from sar_yolo.datasets.splits import TrainingData
+from sar_yolo.documents import read_yaml
 from sar_yolo.errors import ModelError, UsageError
-from sar_yolo.files import read_yaml
 from sar_yolo.nn.anchor_head import AnchorDetect
 from sar_yolo.nn.checkpoint import load_checkpoint
 from sar_yolo.nn.network import Network
