@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from sar_yolo.card import Scaling
-from sar_yolo.datasets.cutouts import coarse, cut_land, cut_ships, rotation, sea_level, warp
+from sar_yolo.datasets.cutouts import Cutout, Overview, cut_land, cut_ships, rotation, warp
 from sar_yolo.datasets.outlines import outlines, visible_boxes
 from sar_yolo.datasets.pasting import berths
 from sar_yolo.datasets.pixels import Loaded
@@ -58,12 +58,6 @@ class Crop:
     place: int
 
 
-def is_cluttered(item: Loaded) -> bool:
-    """Whether bright patches other than the labelled objects, which mostly means land, cover 3% of the image."""
-    means, taken = coarse(item)
-    return bool(((means > 1.5 * np.quantile(means, 0.1) + 30) & ~taken).mean() > 0.03)
-
-
 class Crops:
     """An endless, seeded supply of crops. The key (place, look) always gives the same one.
 
@@ -77,16 +71,22 @@ class Crops:
         self.items, self.size, self.augmentation, self.seed, self.zooms = items, size, augmentation, seed, zooms
         crops = np.array([item.pixels.size * zoom**2 / size**2 for item, zoom in zip(items, zooms, strict=True)])
         self._length = round(np.maximum(crops, 1).sum())
-        emphasis = np.array([1 + augmentation.clutter * is_cluttered(item) for item in items])
+        self._outlines = [outlines(item) for item in items]
+        self._seas: list[float] = []
+        self._ships: list[Cutout] = []
+        self._lands: list[np.ndarray] = []
+        emphasis = np.ones(len(items))
+        for index, item in enumerate(items):
+            overview = Overview.of(item)
+            self._seas.append(overview.sea)
+            emphasis[index] += augmentation.clutter * overview.is_cluttered
+            if augmentation.paste or augmentation.scenery:
+                self._ships += cut_ships(item, self._outlines[index], overview.sea)
+                self._lands += cut_land(item, overview)
         counts = np.array([np.count_nonzero(~item.sample.crowd) for item in items])
         # A crop holds several of a crowded image's objects, so its draws grow more slowly than their number.
         self._around_object = np.cumsum(emphasis * counts**0.5)
         self._anywhere = np.cumsum(emphasis * crops)
-        self._outlines = [outlines(item) for item in items]
-        self._seas = [sea_level(item) for item in items]
-        cut = items if augmentation.paste or augmentation.scenery else ()
-        self._ships = [ship for pair in zip(cut, self._outlines, strict=False) for ship in cut_ships(*pair)]
-        self._lands = [patch for item in cut for patch in cut_land(item)]
 
     def __len__(self) -> int:
         return self._length

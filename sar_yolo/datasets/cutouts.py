@@ -1,6 +1,7 @@
 """Real ships and real land, cut out of the training images to be used again elsewhere."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ from sar_yolo.inference.boxes import intersection
 
 STEP = 8  # land and water are told apart in averages of this many pixels a side
 LAND_PATCH = 12  # the least side of a patch of land, in those steps
+PATCHES = 4  # from one image
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Cutout:
     outline: np.ndarray
     label: int
 
+    @cached_property
     def axes(self) -> tuple[float, float, np.ndarray]:
         """Its length, its beam, and a unit vector across it."""
         _, (first, second), degrees = cv2.minAreaRect(self.outline.astype(np.float32))
@@ -53,23 +56,32 @@ def warp(pixels: np.ndarray, linear: np.ndarray, shift: np.ndarray, size: np.nda
     return cv2.warpAffine(pixels, matrix, size.tolist())
 
 
-def coarse(item: Loaded) -> tuple[np.ndarray, np.ndarray]:
-    """The image averaged in steps, and which of the steps are at or beside a labelled object."""
-    height, width = (max(side // STEP, 1) for side in item.pixels.shape)
-    taken = np.zeros((height, width), bool)
-    for x0, y0, x1, y1 in (item.sample.boxes // STEP).astype(int):
-        taken[max(y0 - 1, 0) : y1 + 2, max(x0 - 1, 0) : x1 + 2] = True
-    return cv2.resize(item.pixels, (width, height), interpolation=cv2.INTER_AREA), taken
+@dataclass(frozen=True)
+class Overview:
+    """An image averaged in steps, which of the steps are at or beside a labelled object, and its sea's level."""
+
+    means: np.ndarray
+    taken: np.ndarray
+    sea: float
+
+    @classmethod
+    def of(cls, item: Loaded) -> "Overview":
+        height, width = (max(side // STEP, 1) for side in item.pixels.shape)
+        taken = np.zeros((height, width), bool)
+        for x0, y0, x1, y1 in (item.sample.boxes // STEP).astype(int):
+            taken[max(y0 - 1, 0) : y1 + 2, max(x0 - 1, 0) : x1 + 2] = True
+        means = cv2.resize(item.pixels, (width, height), interpolation=cv2.INTER_AREA)
+        return cls(means, taken, float(np.quantile(means, 0.1)))
+
+    @property
+    def is_cluttered(self) -> bool:
+        """Whether bright patches other than the labelled objects, which mostly means land, cover 3% of the image."""
+        return bool(((self.means > 1.5 * self.sea + 30) & ~self.taken).mean() > 0.03)
 
 
-def sea_level(item: Loaded) -> float:
-    means, _ = coarse(item)
-    return float(np.quantile(means, 0.1))
-
-
-def cut_ships(item: Loaded, outlines: np.ndarray) -> list[Cutout]:
+def cut_ships(item: Loaded, outlines: np.ndarray, sea: float) -> list[Cutout]:
     """The image's objects that lie whole in it, and either have a polygon or stand clear of everything else."""
-    sample, sea, found = item.sample, sea_level(item), []
+    sample, found = item.sample, []
     for index in np.flatnonzero(~sample.crowd):
         box = sample.boxes[index]
         blur = 0.7 + 0.03 * (box[2:] - box[:2]).min()
@@ -92,12 +104,12 @@ def cut_ships(item: Loaded, outlines: np.ndarray) -> list[Cutout]:
     return found
 
 
-def cut_land(item: Loaded, most: int = 4) -> list[np.ndarray]:
+def cut_land(item: Loaded, overview: Overview) -> list[np.ndarray]:
     """The largest squares of the image that are brighter than its sea all over, and hold no labelled object."""
-    means, taken = coarse(item)
+    means, taken = overview.means, overview.taken
     ashore = cv2.medianBlur((means > 1.6 * np.quantile(means, 0.03) + 12).view(np.uint8), 5) * ~taken
     found: list[np.ndarray] = []
-    while len(found) < most:
+    while len(found) < PATCHES:
         room = cv2.distanceTransform(np.pad(ashore, 1), cv2.DIST_C, 3)[1:-1, 1:-1]
         reach, (y, x) = int(room.max()) - 1, np.unravel_index(room.argmax(), room.shape)
         if 2 * reach + 1 < LAND_PATCH:

@@ -24,7 +24,7 @@ class Berth:
 def berths(ship: Cutout, free: np.ndarray, rng: np.random.Generator) -> Iterator[Berth]:
     """A place on the `free` pixels for `ship`, and at times for a twin, if there is room. The place is then taken."""
     fleet = [(ship, np.zeros(2))]
-    length, beam, across = ship.axes()
+    length, beam, across = ship.axes
     if rng.random() < RAFTED and beam >= 4 and length > 2.5 * beam:
         along = across[::-1] * (1, -1) * length * rng.uniform(-0.15, 0.15)
         twin = Cutout(ship.echo[::-1, ::-1], ship.echo.shape[::-1] - ship.outline, ship.label)
@@ -33,10 +33,11 @@ def berths(ship: Cutout, free: np.ndarray, rng: np.random.Generator) -> Iterator
     shifts -= shifts.min(axis=0)
     size = np.array(ship.echo.shape[::-1])
     room = free.shape[::-1] - size - shifts.max(axis=0)
+    boxes = [bounds(each.outline) for each, _ in fleet]
     for corner in rng.integers(0, room + 1, (TRIES, 2)) if (room >= 0).all() else ():
         found = [
-            Berth(each, np.s_[y : y + size[1], x : x + size[0]], bounds(each.outline) + (x, y, x, y))  # noqa: RUF005
-            for (each, _), (x, y) in zip(fleet, corner + shifts, strict=True)
+            Berth(each, np.s_[y : y + size[1], x : x + size[0]], np.add(box, (x, y, x, y)))
+            for (each, _), box, (x, y) in zip(fleet, boxes, corner + shifts, strict=True)
         ]
         if all(free[berth.where][berth.ship.echo > 0.05].all() for berth in found):
             for berth in found:

@@ -44,8 +44,9 @@ class Scenery:
         coast = rng.choice([-np.inf, rng.uniform(-0.8, 0.8), np.inf], p=[0.35, 0.25, 0.4])
         ashore = self._field(size) + 0.15 * self._field(20) > coast
         ground = self._sea() if not ashore.all() else np.zeros((size, size), np.float32)
+        wet = self._ponds() if ashore.any() and rng.random() < 0.4 else np.zeros_like(ground)
         if ashore.any():
-            ground = np.where(ashore, self._land(lands) * (1 if ashore.all() else rng.uniform(1.2, 4)), ground)
+            ground = np.where(ashore, self._land(lands, wet) * (1 if ashore.all() else rng.uniform(1.2, 4)), ground)
         has_data = self._swath() if rng.random() < 0.2 else np.ones((size, size), bool)
         power = np.square(ground * self.speckle)
 
@@ -53,7 +54,7 @@ class Scenery:
         afloat = ~ashore & has_data
         for _ in range(rng.integers(1, 4 + size // 32) if afloat.any() else 0):
             ship = self._shrunk(ships, 4, 50)
-            faintest = self.tail * (1.6 if ship.axes()[0] > 9 else 1.9)
+            faintest = self.tail * (1.6 if ship.axes[0] > 9 else 1.9)
             contrast = faintest * self._between(1, 2.5 if rng.random() < 0.5 else 30)
             for berth in berths(ship, afloat, rng):
                 self._shine(power, berth.ship, berth.where, contrast * ground[berth.where].mean(), contrast > 12)
@@ -61,7 +62,7 @@ class Scenery:
                 boxes.append(berth.box + np.concatenate([-margin, margin]))
                 classes.append(berth.ship.label)
         # The same shapes are no ships where they are barely brighter than speckle, or far inland.
-        inland = cv2.erode(ashore.view(np.uint8), np.ones((25, 25), np.uint8)).view(bool)
+        inland = cv2.erode(ashore.view(np.uint8), np.ones((25, 25), np.uint8)).view(bool) & (wet < 0.5)
         for free, count, low, high in ((afloat, 3, 0.6, 1.05), (inland, 12, 1.2, 12)):
             for _ in range(rng.integers(count) if free.any() else 0):
                 for berth in berths(self._shrunk(ships, 3, 24), free, rng):
@@ -95,19 +96,26 @@ class Scenery:
         return steps * np.float32(np.cos(angle)) + steps[:, None] * np.float32(np.sin(angle))
 
     def _sea(self) -> np.ndarray:
-        """Wind, and at times swell, a front or a slick."""
+        """Wind, and at times swell, breakers, a front or a slick."""
         rng = self.rng
         log = self._between(0.02, 0.25) * self._field(self._between(40, 200))
         if rng.random() < 0.3:
             waves = np.sin(self._ramp() * (2 * np.pi / self._between(8, 40)) + 2 * self._field(30))
             log += rng.uniform(0.04, 0.2) * waves
         if rng.random() < 0.25:
+            log += rng.uniform(0.02, 0.09) * self._field(self._between(3, 10))
+        if rng.random() < 0.25:
             edge = np.tanh(self._between(2, 20) * (self._field(self._between(40, 150)) - rng.uniform(0, 1)))
             log += rng.uniform(-0.45, 0.3) * edge
         return np.exp(log)
 
-    def _land(self, lands: Sequence[np.ndarray]) -> np.ndarray:
-        """Real land or fields, with hills, rivers, ponds and towns."""
+    def _ponds(self) -> np.ndarray:
+        """From 0 on dry land to 1 in ponds and flooded fields."""
+        depth = self._field(self._between(12, 70)) + self.rng.uniform(0.2, 0.6) * self._field(self._between(3, 8))
+        return 0.5 + 0.5 * np.tanh(self._between(2, 10) * (depth - self.rng.uniform(-0.2, 1.2)))
+
+    def _land(self, lands: Sequence[np.ndarray], wet: np.ndarray) -> np.ndarray:
+        """Real land or fields, with hills, rivers and towns. It is dark where it is `wet`."""
         rng, size = self.rng, self.size
         if lands and rng.random() < 0.4:
             patch = lands[int(rng.integers(len(lands)))]
@@ -130,10 +138,7 @@ class Scenery:
             log += np.minimum(slope + 0.6 * np.maximum(slope, 0) ** 2, 2.3)
         if rng.random() < 0.3:
             log -= rng.uniform(0.4, 1.2) * (np.abs(self._field(70) + 0.1 * self._field(12)) < self._between(0.02, 0.15))
-        if rng.random() < 0.4:  # ponds and wet fields are dark, and the trees and dykes among them bright
-            wet = self._field(self._between(12, 70)) + rng.uniform(0.2, 0.6) * self._field(self._between(3, 8))
-            wet = 0.5 + 0.5 * np.tanh(self._between(2, 10) * (wet - rng.uniform(-0.2, 1.2)))
-            log = log * (1 - 0.6 * wet) - rng.uniform(0.5, 1.6) * wet
+        log = log * (1 - 0.6 * wet) - rng.uniform(0.5, 1.6) * wet
         towns = np.exp(rng.uniform(0.5, 1.5) * self._field(self._between(10, 50)))
         built = rng.random((size, size), np.float32) < towns * (self._between(0.0001, 0.02) / towns.mean())
         walls = np.zeros((size, size), np.float32)
@@ -156,7 +161,7 @@ class Scenery:
 
     def _shrunk(self, ships: Sequence[Cutout], shortest: float, longest: float) -> Cutout:
         ship = ships[int(self.rng.integers(len(ships)))]
-        zoom = min(self._between(shortest, longest) / ship.axes()[0], 1.2)
+        zoom = min(self._between(shortest, longest) / ship.axes[0], 1.2)
         return ship.moved(zoom, self.rng.uniform(0, 2 * np.pi))
 
     def _shine(self, power: np.ndarray, ship: Cutout, where: tuple[slice, slice], peak: float, lobes: bool) -> None:

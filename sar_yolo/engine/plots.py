@@ -15,7 +15,7 @@ from ultralytics.utils.ops import xywh2xyxy
 from ultralytics.utils.plotting import colors
 
 from sar_yolo.datasets.anchors import Anchors, shape_iou
-from sar_yolo.datasets.crops import is_cluttered
+from sar_yolo.datasets.cutouts import Overview
 from sar_yolo.datasets.pixels import Loaded
 from sar_yolo.datasets.samples import Sample
 from sar_yolo.datasets.scoring import Evaluation
@@ -112,7 +112,7 @@ def anchors(fitted: Anchors, path: Path) -> None:
 def decomposition(network: Network, items: Sequence[Loaded], path: Path, side: int = 256) -> None:
     """Both branches' mean activation and the reconstruction, for a few images; those with clutter come first."""
     labelled = [item for item in items[:200] if len(item.sample.boxes)]
-    chosen = sorted(labelled, key=is_cluttered, reverse=True)[:4] or items[:1]
+    chosen = sorted(labelled, key=lambda item: Overview.of(item).is_cluttered, reverse=True)[:4] or items[:1]
     figure = Figure(figsize=(10, 2.6 * len(chosen)), layout="constrained")
     for row, item in zip(figure.subplots(len(chosen), 4, squeeze=False), chosen, strict=True):
         x, y = (max(int(corner) - side // 3, 0) for corner in (*item.sample.boxes.ravel(), 0, 0)[:2])
