@@ -8,15 +8,18 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.modules.module import register_module_parameter_registration_hook
 from ultralytics.nn.modules import Conv, Detect
 
 from sar_yolo.errors import ModelError
 from sar_yolo.nn.heads import DenseDetect, DepthwiseDetect
 from sar_yolo.nn.parts import Parts
 from sar_yolo.nn.registry import Takes, find_layer, make_activation
-from sar_yolo.nn.spec import Scale, anchor_shapes, check_keys
+from sar_yolo.nn.spec import MAX_CHANNELS, Scale, anchor_shapes, check_keys
 
-PROBE = 256  # the side of the blank image that is passed through each new layer to learn its channels and stride
+PROBE = 256  # a batch of no images of this side is passed through each new layer, to learn its channels and stride
+MAX_PARAMETERS, MAX_TENSORS = 500_000_000, 20_000
+MAP_LIMIT = f"its map passes the limit of {4 * MAX_CHANNELS} channels, or of twice the image's side"
 
 
 class Builder:
@@ -32,16 +35,27 @@ class Builder:
         """The rows whose outputs later rows use."""
         self.multiple = 1
         """An image's sides must be multiples of this for its maps to meet again after they are upsampled."""
+        self._parameters = self._tensors = 0
         for index in range(len(self._rows)):
             try:
-                self._add(index)
+                with register_module_parameter_registration_hook(self._count):
+                    self._add(index)
             except IndexError as error:
                 raise ModelError(f"row {index}: it names a later row, or lacks an argument") from error
-            except (ModelError, TypeError, ValueError, RuntimeError, AssertionError, AttributeError) as error:
+            except ModelError as error:
                 raise ModelError(f"row {index}: {error}") from error
+            except (TypeError, ValueError, RuntimeError, AssertionError, AttributeError, ArithmeticError) as error:
+                cause = str(error).partition("\n")[0][:200]
+                raise ModelError(f"row {index}: cannot build {str(self._rows[index])[:100]}: {cause}") from error
         self.layers.train()
         if spec.get("activation"):
             _replace_activation(self.layers, make_activation(str(spec["activation"])))
+
+    def _count(self, module: nn.Module, name: str, parameter: nn.Parameter) -> None:
+        """Called before a parameter is given values, so while it takes no memory."""
+        self._parameters, self._tensors = self._parameters + parameter.numel(), self._tensors + 1
+        if self._parameters > MAX_PARAMETERS or self._tensors > MAX_TENSORS:
+            raise ModelError(f"the model passes the limit of {MAX_PARAMETERS:,} parameters in {MAX_TENSORS:,} tensors")
 
     def _sources(self, index: int) -> list[int]:
         stated = self._rows[index][0]
@@ -49,7 +63,7 @@ class Builder:
 
     def _inputs(self, index: int) -> list[torch.Tensor]:
         maps = [x for source in self._sources(index) for x in self._outputs[source]]
-        return maps if index else [torch.zeros(1, self._spec["channels"], PROBE, PROBE)]
+        return maps if index else [torch.zeros(0, self._spec["channels"], PROBE, PROBE)]
 
     def _add(self, index: int) -> None:
         row = self._rows[index]
@@ -71,6 +85,9 @@ class Builder:
             with torch.no_grad():
                 output = layer.eval()(inputs if several or len(inputs) > 1 else inputs[0])
             self._outputs.append(output if isinstance(output, list) else [output])
+            _, channels, *sides = self._outputs[-1][0].shape
+            if channels > 4 * MAX_CHANNELS or max(sides) > 2 * PROBE:
+                raise ModelError(MAP_LIMIT)
             if row[2] != "Decompose" and self._outputs[-1][0].shape[2] > PROBE // max(strides):
                 self.multiple = max(self.multiple, *strides)
         layer.i, layer.f, layer.type = index, row[0], row[2]
@@ -86,6 +103,8 @@ class Builder:
         repeats = scale.repeats(nominal_repeats)
         words = {"nc": self._spec["nc"], "None": None}
         args: list[Any] = [words.get(arg, arg) if isinstance(arg, str) else arg for arg in raw_args]
+        if name == "nn.Upsample" and torch.tensor(args[0] or args[1]).max().item() ** repeats > 2 * PROBE:
+            raise ModelError(MAP_LIMIT)  # before it runs, as it takes memory and time even on no images
 
         if takes is Takes.LEVELS:
             return self._make_head(name, kind, args[1:], widths, repeats if nominal_repeats > 1 else 0)

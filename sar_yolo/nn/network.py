@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.utils.flop_counter import FlopCounterMode
 from ultralytics.nn.tasks import BaseModel, DetectionModel
 from ultralytics.utils.torch_utils import initialize_weights
 
@@ -112,6 +111,8 @@ class Deployed(nn.Module):
 
 def measure(network: Network, size: int = 640) -> tuple[int, float]:
     """The parameters and GFLOPs of a network as it is deployed. A multiplication and an addition count as two."""
+    from torch.utils.flop_counter import FlopCounterMode  # which loads Triton
+
     deployed = Deployed(network)
     parameters = sum(parameter.numel() for parameter in deployed.parameters())
     with FlopCounterMode(display=False) as counter:

@@ -84,7 +84,7 @@ def make_activation(text: str) -> nn.Module:
             raise ModelError(f"unknown activation {text!r}{suggest(name, ACTIVATIONS)}")
         options = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in call.keywords}
         activation = getattr(nn, name)(*map(ast.literal_eval, call.args), **options)
-    except (SyntaxError, TypeError, ValueError) as error:
-        raise ModelError(f"activation {text!r} is not a name with plain arguments") from error
+    except (SyntaxError, TypeError, ValueError, RecursionError, MemoryError) as error:
+        raise ModelError(f"activation {text[:100]!r} is not a name with plain arguments") from error
     activation.inplace = name == "ReLU"  # the only one whose gradient does not need its input
     return activation

@@ -15,6 +15,7 @@ STOCK_KEYS = (
 KEYS = (*STOCK_KEYS, "description", "anchors", "parts", "baseline", "recipe")
 MAX_REPEATS = 100
 MAX_CHANNELS = 8192
+MAX_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ def check_keys(spec: Mapping[str, Any]) -> None:
             raise ModelError(f"unknown key {key!r}{suggest(key, KEYS)}")
     if not (all(isinstance(spec.get(part), list) for part in ("backbone", "head")) and spec["backbone"] + spec["head"]):
         raise ModelError("expected lists of rows under `backbone` and `head`")
+    if (rows := len(spec["backbone"] + spec["head"])) > MAX_ROWS:
+        raise ModelError(f"{rows} rows; the limit is {MAX_ROWS}")
     if spec["channels"] not in (1, 3):
         raise ModelError("`channels` must be 1, or 3 to feed the same band three times")
 

@@ -59,6 +59,13 @@ def test_an_activation_is_never_evaluated(tmp_path, form):
         ({"backbone": [[-1, 1, "Conv", [8]], [5, 1, "Conv", [8]]]}, "row 1: it names a later row"),
         ({"backbone": [[-1, 1, "Conv", [8]], [-1, 1, "Conv", [16]], [[0, 1], 1, "Add", []]]}, "row 2: .*size"),
         ({"backbone": [[-1, 10**9, "Conv", [8]]]}, "row 0: .*the limit is 100"),
+        ({"backbone": [[-1, 1, "Conv", [8192]], [-1, 1, "Conv", [8192, 3]]]}, "row 1: .*limit of 500,000,000 param"),
+        ({"backbone": [[-1, 1, "Conv", [8]], [-1, 20, "nn.Upsample", [None, 2]]]}, "row 1: its map passes the limit"),
+        ({"backbone": [[-1, 1, "nn.ZeroPad2d", [1000]]]}, "row 0: its map passes the limit"),
+        ({"backbone": [[-1, 1, "Conv", [8]], *[[[-1, -1], 1, "Concat", [1]]] * 40]}, "row 13: its map passes"),
+        ({"backbone": [[-1, 1, "nn.Identity", []]] * 1000}, "1001 rows; the limit is 1000"),
+        ({"backbone": [[-1, 1, "Conv", ["8"]]]}, r"row 0: cannot build \[-1, 1, 'Conv', \['8'\]\]"),
+        ({"backbone": [[-1, 1, "Conv", [8]], [-1, 1, "CBAM", [0]]]}, "row 1: cannot build .* by zero"),
         ({"backbone": [[-1, 1, "Conv"]]}, r"row 0: expected \[from"),
         ({"head": []}, "row 2: the last row"),
     ],
@@ -66,3 +73,9 @@ def test_an_activation_is_never_evaluated(tmp_path, form):
 def test_mistakes_name_their_row(change, message):
     with pytest.raises(ModelError, match=f"^my.yaml: {message}"):
         Network({**TINY, **change}, CARD, "my.yaml")
+
+
+def test_a_layer_that_would_never_be_finished_is_stopped(monkeypatch):
+    monkeypatch.setattr("sar_yolo.nn.builder.MAX_TENSORS", 50)
+    with pytest.raises(ModelError, match=r"row 0: .* in 50 tensors"):
+        Network({**TINY, "backbone": [[-1, 1, "ConvStack", [8, 10**9]]]}, CARD)
