@@ -1,7 +1,9 @@
 """Builders of the files that tests read, and stand-ins whose answers are known."""
 
 import json
+import resource
 import warnings
+from contextlib import contextmanager
 from pathlib import Path
 from xml.sax.saxutils import escape
 
@@ -95,6 +97,17 @@ def put(path, text, mode="w"):
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open(mode, encoding="utf-8", newline="") as file:
         file.write(text)
+
+
+@contextmanager
+def room_for(size):
+    """No file grows past `size` bytes."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def write_dataset(root, form, images=None, classes=("ship",), first_id=1):

@@ -22,12 +22,19 @@ def read_coco(path: Path, folder: Folder) -> tuple[list[Record], list[str]]:
     """The records, and the names of the categories in the order of their ids."""
     try:
         content = json.loads(read_label_file(path))
-    except (ValueError, RecursionError) as error:
+    except RecursionError as error:
+        raise DataError(f"{path}: nested past the limit of about 1,000 levels") from error
+    except MemoryError as error:
+        raise DataError(f"{path}: too large for the memory that is free") from error
+    except ValueError as error:
         raise DataError(f"{path}: not valid JSON: {error}") from error
     split = split_named(path.stem)
+    entry, categories, records = None, {}, {}
     try:
-        categories = {int(entry["id"]): str(entry["name"]) for entry in content["categories"]}
-        records = {}
+        for entry in content["categories"]:
+            if entry["name"] is None or not str(entry["name"]).strip():
+                raise DataError(f"{path}: the category with id {entry['id']} has no name")
+            categories[int(entry["id"])] = str(entry["name"])
         for entry in content["images"]:
             if str(entry["id"]) in records:
                 raise DataError(f"{path}: two images have the id {entry['id']}")
@@ -43,8 +50,8 @@ def read_coco(path: Path, folder: Folder) -> tuple[list[Record], list[str]]:
             polygon = tuple(np.hstack([(), *rings]).astype(float)) if isinstance(rings, list) else ()
             crowd = bool(int(entry.get("iscrowd") or 0))
             record.labels.append(Label(name, (x, y, x + width, y + height), crowd, polygon))
-    except KeyError as error:
-        raise DataError(f"{path}: not COCO detection labels: an entry lacks {error}") from error
-    except (TypeError, ValueError, AttributeError) as error:
-        raise DataError(f"{path}: not COCO detection labels: {error}") from error
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        cause = f"an entry lacks {error}" if isinstance(error, KeyError) else error
+        place = "" if entry is None else f"; the last entry read was {json.dumps(entry, ensure_ascii=False)[:120]}"
+        raise DataError(f"{path}: not COCO detection labels: {cause}{place}") from error
     return list(records.values()), [categories[key] for key in sorted(categories)]

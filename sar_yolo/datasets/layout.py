@@ -1,6 +1,7 @@
 """Finds a data set's splits, from a data YAML or from the folder as published."""
 
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -64,7 +65,7 @@ def _describes_data(path: Path) -> bool:
 def _from_yaml(path: Path, base: Path) -> Layout:
     """A `download` key, which Ultralytics would run, is never looked at."""
     content = read_yaml(path, DataError)
-    stated = Path(str(content.get("path") or "")).expanduser()
+    stated = Path(os.path.expanduser(str(content.get("path") or "")))  # noqa: PTH111  # ~bob may be unknown here
     entries: dict[str, list[str]] = defaultdict(list)
     for key, value in content.items():
         if words_of(key)[:1] in (["train"], ["val"], ["test"]) and (split := split_named(key)):
@@ -103,7 +104,7 @@ def _class_names(names: Any, path: Path) -> dict[int, str]:
             names.items() if isinstance(names, dict) else enumerate([names] if isinstance(names, str) else names or [])
         )
         return dict(sorted((int(index), str(index if name is None else name)) for index, name in pairs))
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise DataError(f"{path}: `names` must be a list, or map numbers to names") from None
 
 

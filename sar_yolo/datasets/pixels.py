@@ -9,6 +9,7 @@ import numpy as np
 
 from sar_yolo.card import Scaling
 from sar_yolo.datasets.samples import Sample
+from sar_yolo.errors import OutputError
 from sar_yolo.raster.scene import Window, open_scene
 
 BLOCK = 2048
@@ -40,10 +41,20 @@ def fingerprint(sample: Sample, scaling: Scaling, out: np.ndarray | None = None)
 
 def load_pixels(samples: Sequence[Sample], scaling: Scaling) -> list[Loaded]:
     ends = np.cumsum([height * width for height, width in (sample.shape for sample in samples)])
-    if ends[-1] <= MAX_BYTES_IN_MEMORY:
-        store = np.empty(ends[-1], np.uint8)
-    else:
-        with tempfile.TemporaryFile() as file:  # the mapping outlives the handle, and the file has no name
-            store = np.asarray(np.memmap(file, np.uint8, "w+", shape=int(ends[-1])))
+    store = np.empty(ends[-1], np.uint8) if ends[-1] <= MAX_BYTES_IN_MEMORY else _on_disk(int(ends[-1]))
     images = [flat.reshape(sample.shape) for sample, flat in zip(samples, np.split(store, ends[:-1]), strict=True)]
     return [Loaded(s, pixels, fingerprint(s, scaling, pixels)) for s, pixels in zip(samples, images, strict=True)]
+
+
+def _on_disk(size: int) -> np.ndarray:
+    """The file is written out first: a mapping that finds the disk full later ends the process without a word."""
+    try:
+        with tempfile.TemporaryFile() as file:  # the mapping outlives the handle, and the file has no name
+            file.writelines(bytes(min(size - start, BLOCK**2)) for start in range(0, size, BLOCK**2))
+            file.flush()
+            return np.asarray(np.memmap(file, np.uint8, "r+"))
+    except OSError as error:
+        raise OutputError(
+            f"{tempfile.gettempdir()}: cannot hold {size / 1e9:.1f} GB of training images: {error.strerror}; "
+            "name another folder in TMPDIR"
+        ) from error

@@ -63,6 +63,8 @@ def class_key(name: str) -> str:
 
 def read_label_file(path: Path) -> bytes:
     try:
+        if path.exists() and not path.is_file():  # a pipe or a device may never end
+            raise DataError(f"{path}: not a plain file")
         if path.stat().st_size > MAX_LABEL_BYTES:
             raise DataError(f"{path}: larger than the limit of {MAX_LABEL_BYTES >> 30} GB for a label file")
         return path.read_bytes()

@@ -1,23 +1,20 @@
 """Pascal VOC: one XML file for each image. Corners are taken as written, with no shift by one."""
 
+import io
 import re
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
 from sar_yolo.datasets.samples import Label, Record, read_label_file
 from sar_yolo.errors import DataError
+from sar_yolo.raster.markup import LimitError, parse_xml
 
 DECLARED_ENCODING = re.compile(rb"<\?xml[^>]*encoding=.([\w-]+)")
 NUMBER = re.compile(r"-?\d+\.?\d*")
 
 
 def read_voc(path: Path, image: Path) -> Record:
-    try:
-        content = read_label_file(path)
-        declared = DECLARED_ENCODING.match(content)  # expat itself cannot read GBK, which Chinese labelling tools write
-        root = ET.fromstring(content.decode(declared[1].decode()) if declared else content)
-    except (ET.ParseError, ValueError, LookupError) as error:
-        raise DataError(f"{path}: not valid XML: {error}") from error
+    root = _parse(path)
     if root.tag != "annotation":
         raise DataError(f"{path}: not a VOC file, which starts with <annotation>")
     labels = []
@@ -33,3 +30,17 @@ def read_voc(path: Path, image: Path) -> Record:
     sides = [root.findtext(f"size/{tag}", "").strip() for tag in ("width", "height")]
     width, height = (int(side) if side.isdecimal() else 0 for side in sides)
     return Record(image, path, labels, size=(width, height))
+
+
+def _parse(path: Path) -> ET.Element:
+    content = read_label_file(path)
+    if b"<!ENTITY" in content.replace(b"\0", b""):  # in UTF-16 too
+        raise DataError(f"{path}: refused, as it declares XML entities, which can expand to gigabytes")
+    try:
+        if declared := DECLARED_ENCODING.match(content):  # expat cannot read GBK, which Chinese labelling tools write
+            content = content.replace(declared[1], b"utf-8", 1).decode(declared[1].decode()).encode()
+        return parse_xml(io.BytesIO(content))
+    except LimitError as error:
+        raise DataError(f"{path}: {error}") from error
+    except (ET.ParseError, ValueError, LookupError) as error:
+        raise DataError(f"{path}: not valid XML: {error}") from error

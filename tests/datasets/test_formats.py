@@ -1,6 +1,8 @@
 import json
+import os
 import re
 import shutil
+import socket
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from sar_yolo.errors import DataError
 
 CLASSES = ("boat", "ship")
 FEW = list(scenes((("train", 4), ("test", 2)), CLASSES))
+DOUBLING = f'<!ENTITY e0 "{"x" * 1000}">' + "".join(f'<!ENTITY e{n + 1} "&e{n};&e{n};">' for n in range(30))
 
 
 def few(root, form, **options):
@@ -118,7 +121,11 @@ def test_a_missing_image_is_named(tmp_path, form, image, named):
         ("voc", "Annotations/001.xml", "<annotation><object>", "not valid XML"),
         ("coco", "annotations/instances_train2017.json", '{"images": [{"file_name": "001.t', "not valid JSON"),
         ("coco", "annotations/instances_train2017.json", "", "not valid JSON"),
+        ("coco", "annotations/instances_train2017.json", "[" * 20_000, "nested past the limit"),
+        ("voc", "Annotations/001.xml", "<a>" * 101 + "</a>" * 101, "nested past the limit of 100"),
+        ("voc", "Annotations/001.xml", f"<!DOCTYPE annotation [{DOUBLING}]><annotation>&e30;</annotation>", "entities"),
     ],
+    ids=lambda value: value[:20],
 )
 def test_bad_labels_name_their_file(tmp_path, form, file, content, cause):
     put(few(tmp_path, form) / file, content)
@@ -126,13 +133,53 @@ def test_bad_labels_name_their_file(tmp_path, form, file, content, cause):
         load_dataset(tmp_path)
 
 
-def test_a_stray_coco_category_is_named(tmp_path):
+@pytest.mark.parametrize(
+    ("part", "change", "message"),
+    [
+        ("annotations", {"category_id": 9}, "005.tif has the unlisted category id 9"),
+        ("annotations", {"category_id": float("inf")}, "not COCO detection labels"),
+        ("annotations", {"bbox": [None, 1, 2, 3]}, r'.*"image_id": 0, .*"bbox": \[null, 1, 2, 3\]'),
+        ("categories", {"name": None}, "the category with id 1 has no name"),
+    ],
+)
+def test_a_bad_coco_entry_is_named(tmp_path, part, change, message):
     path = few(tmp_path, "coco") / "annotations/instances_test2017.json"
     content = json.loads(path.read_text())
-    content["annotations"][0]["category_id"] = 9
+    content[part][0] |= change
     put(path, json.dumps(content))
-    with pytest.raises(DataError, match=r"test2017.json: 005.tif has the unlisted category id 9"):
+    with pytest.raises(DataError, match=f"test2017.json: {message}"):
         load_dataset(tmp_path)
+
+
+def test_a_label_file_that_is_too_long_or_endless_is_not_read(tmp_path):
+    path = few(tmp_path, "yolo") / "labels/train/001.txt"
+    os.truncate(path, 2**30 + 1)
+    with pytest.raises(DataError, match=r"001\.txt: larger than the limit of 1 GB"):
+        load_dataset(tmp_path)
+    path.unlink()
+    os.mkfifo(path)
+    with pytest.raises(DataError, match=r"001\.txt: not a plain file"):
+        load_dataset(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        ("data.yaml", "path: URL\ndownload: URL/a.zip"),
+        ("data.yaml", "path: ~nobody-here/data"),
+        ("data.yaml", "train: [URL/a.json, /vsicurl/URL/a.tif]"),
+        ("ImageSets/Main/train.txt", "/vsicurl/URL/a.tif"),
+        ("Annotations/001.xml", '<!DOCTYPE annotation [<!ENTITY e SYSTEM "URL/a">]><annotation>&e;</annotation>'),
+    ],
+)
+def test_data_that_is_elsewhere_is_not_fetched(tmp_path, file, content):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        put(few(tmp_path, "voc") / file, content.replace("URL", f"http://127.0.0.1:{server.getsockname()[1]}"))
+        with pytest.raises(DataError, match=r"missing|declares XML entities"):
+            load_dataset(tmp_path)
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
 
 
 def test_a_stray_voc_class_is_named(tmp_path, caplog):

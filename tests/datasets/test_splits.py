@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from support import put, scaled, scenes, write_dataset
+from support import put, room_for, scaled, scenes, write_dataset
 
 from sar_yolo.card import Scaling
 from sar_yolo.datasets import pixels
 from sar_yolo.datasets.dataset import load_dataset
 from sar_yolo.datasets.splits import prepare_training, splits_to_score
-from sar_yolo.errors import DataError
+from sar_yolo.errors import DataError, OutputError
 
 
 def prepared(*roots):
@@ -66,3 +66,9 @@ def test_ssdds_twelve_leaked_images(real_data, caplog):
     tests = (real_data / "ssdd/ImageSets/Main/test.txt").read_text().split()
     contents = {(real_data / f"ssdd/JPEGImages/{name}.jpg").read_bytes() for name in tests}
     assert not any(item.sample.image.read_bytes() in contents for item in data.train + data.val)
+
+
+def test_images_that_the_disk_cannot_hold_are_refused(voc, monkeypatch):
+    monkeypatch.setattr(pixels, "MAX_BYTES_IN_MEMORY", 0)
+    with room_for(500_000), pytest.raises(OutputError, match=r"cannot hold .* of training images: File too large"):
+        prepared(voc)
