@@ -35,6 +35,8 @@ class Card:
     resize: int | None = None
     """The input policy: the long side that images are resized to, or None for native pixels."""
     scaling: Scaling = field(default_factory=Scaling)
+    band: str | None = None
+    """The name or number of the band that was chosen for training, if one was."""
 
     def zoom(self, shape: tuple[int, int]) -> float:
         """What the input policy resizes an image by. A scene is too large to shrink under any, and keeps its pixels."""
@@ -54,6 +56,7 @@ class Card:
                 iou=float(stored["iou"]),
                 resize=stored["resize"] and int(stored["resize"]),
                 scaling=Scaling(**stored["scaling"]),
+                band=None if stored.get("band") is None else str(stored["band"]),
             )
         except (KeyError, TypeError, ValueError) as error:
             raise ModelError(f"{path}: damaged sar-yolo metadata ({error})") from error

@@ -47,7 +47,11 @@ def anchors(
 def ablate(plan: Annotated[Path, typer.Argument(metavar="PLAN.yaml", help="The variants, seeds and budget.")]) -> None:
     """Train variants × seeds at an equal budget, and tabulate their validation scores. Run it again to carry on.
 
-    Example: sar-yolo ablate plan.yaml
+    \b
+    Example: sar-yolo ablate plan.yaml, where that file holds
+      data: SSDD
+      budget: {epochs: 20}
+      variants: {plain: {}, SIoU: {box_loss: siou}}
     """
     from sar_yolo.engine.ablation import run_plan
     from sar_yolo.engine.plan import read_plan

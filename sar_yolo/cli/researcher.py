@@ -1,20 +1,22 @@
 """`train`, `val` and `export`."""
 
+import gc
 import json
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-import sar_yolo
 from sar_yolo.catalog import DEFAULT_MODEL, find_weights
 from sar_yolo.cli.console import say, table
 from sar_yolo.cli.options import DATA_HELP, Device, Settings, Weights
 from sar_yolo.errors import UsageError
-from sar_yolo.files import unused_path, write_atomically
+from sar_yolo.files import check_writable, unused_path, write_atomically
 
 if TYPE_CHECKING:
     from sar_yolo.datasets.scoring import Scores
+    from sar_yolo.engine.model import SARYOLO
 
 
 def train(
@@ -23,14 +25,20 @@ def train(
     model: Annotated[str, typer.Option(help="A model's name or YAML, or a .pt file to fine-tune.")] = DEFAULT_MODEL,
     out: Annotated[Path | None, typer.Option(help="A new or empty folder. Default: runs/train, numbered.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Carry on the run in --out, or the latest.")] = False,
+    band: Annotated[str | None, typer.Option(help="A band's name or number. The model keeps to it.")] = None,
 ) -> None:
     """Train a model, and write weights/best.pt and weights/last.pt.
 
     Example: sar-yolo train --data SSDD --out runs/ssdd time=0.5
     """
-    given = _parse(settings, ("data", "model", "out", "resume"))
-    trained = sar_yolo.SARYOLO(model)
-    trained.train(data, out=out, resume=resume, **given)
+    trained = _open(model)
+    given = _parse(settings, ("data", "model", "out", "resume")) | ({"band": band} if band else {})
+    try:
+        trained.train(data, out=out, resume=resume, **given)
+    except KeyboardInterrupt:
+        if trained.trainer:
+            say(f"\nTo carry on: sar-yolo train --out {shlex.quote(str(trained.trainer.save_dir))} --resume")
+        raise
     say(f"Best weights: {trained.trainer.best}")
 
 
@@ -44,17 +52,24 @@ def val(
     ] = None,
     conf: Annotated[float | None, typer.Option(help="The threshold for P, R and F1. Default: the model's.")] = None,
     device: Device = None,
+    band: Annotated[str | None, typer.Option(help="A band's name or number. Default: the model's.")] = None,
 ) -> None:
     """Score a model by the COCO protocol.
 
     Example: sar-yolo val --data SSDD --split test --split test_inshore --json scores.json
     """
+    if json_file:
+        check_writable(json_file)
+    model = _open(find_weights(weights, device))
+    from sar_yolo.engine import plots
+
     plot = plot or unused_path(Path("runs", "val", "pr_curve.png"))
-    model = sar_yolo.SARYOLO(find_weights(weights, device))
-    metrics = model.val(data, split=split or (), conf=conf, device=device, plot=plot)
+    plots.check_name(plot)
+    metrics = model.val(data, split=split or (), conf=conf, device=device, band=band)
     print(_table(metrics.splits))
     if json_file:
         write_atomically(json_file, (json.dumps(metrics.to_dict(), indent=2) + "\n").encode())
+    plots.precision_recall(metrics.evaluations, plot)  # last, so that a read-only working folder loses no figures
     say(f"Precision-recall plot: {plot}")
 
 
@@ -68,8 +83,20 @@ def export(
 
     Example: sar-yolo export --weights runs/ssdd/weights/best.pt --format onnx
     """
+    model = _open(weights)
     given = _parse(settings, ("weights", "format", "out"))
-    say(f"Written to {sar_yolo.SARYOLO(weights).export(format, out=out, **given)}")
+    say(f"Written to {model.export(format, out=out, **given)}")
+
+
+def _open(model: str | Path) -> "SARYOLO":
+    """Torch's modules are never garbage. Searching them for it, as they load and at exit, takes about a second."""
+    gc.disable()
+    try:
+        from sar_yolo.engine.model import SARYOLO
+    finally:
+        gc.freeze()
+        gc.enable()
+    return SARYOLO(model)
 
 
 def _parse(pairs: list[str] | None, options: tuple[str, ...]) -> dict[str, Any]:

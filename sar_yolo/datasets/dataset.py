@@ -26,10 +26,14 @@ class Dataset:
     source: str
     names: tuple[str, ...]
     splits: dict[str, list[Sample]]
+    band: int | str | None = None
+    """The band that was chosen, if one was."""
 
 
-def load_dataset(data: str | Path) -> Dataset:
+def load_dataset(data: str | Path, band: int | str | None = None) -> Dataset:
+    """`band` replaces that of a data YAML."""
     layout = find_layout(data)
+    band = layout.band if band is None else band
     records: dict[str, list[Record]] = defaultdict(list)
     categories: list[str] = []
     listed: dict[str, list[Path]] = defaultdict(list)
@@ -51,14 +55,14 @@ def load_dataset(data: str | Path) -> Dataset:
         raise DataError(f"{data}: has no labelled objects")
     ids = {class_key(name): index for index, name in enumerate(classes)}
     splits = {
-        split: [check(record, ids, layout.band, layout.unit) for record in sorted(found, key=lambda r: r.image)]
+        split: [check(record, ids, band, layout.unit) for record in sorted(found, key=lambda r: r.image)]
         for split, found in records.items()
         if found
     }
     trains = [name for name in splits if name.startswith("train")]
     if len(trains) == 1:  # such as `train_ships`
         splits["train"] = splits.pop(trains[0])
-    return Dataset(str(data), tuple(classes), splits)
+    return Dataset(str(data), tuple(classes), splits, band)
 
 
 def _images_in(entry: Path, folder: Folder, split: str) -> list[Path]:

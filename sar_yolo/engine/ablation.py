@@ -23,7 +23,7 @@ from sar_yolo.engine.settings import training_settings
 from sar_yolo.engine.streams import ultralytics_on_stderr
 from sar_yolo.engine.weights import check_class_weights, configure, read_blueprint
 from sar_yolo.errors import DataError, UsageError
-from sar_yolo.files import write_atomically
+from sar_yolo.files import write_together
 from sar_yolo.inference.runtime import load_runtime
 from sar_yolo.nn.checkpoint import load_checkpoint
 from sar_yolo.nn.network import measure
@@ -45,8 +45,8 @@ def run_plan(plan: Plan) -> Path:
                     settings = {} if started else variant.settings | {"seed": seed}
                     SARYOLO(variant.model).train(plan.data, out=folder, resume=started, **settings)
         rows = [_row(plan, variant) for variant in plan.variants]
-    write_atomically(plan.out / "results.csv", _csv(rows).encode())
-    write_atomically(plan.out / "results.md", _markdown(plan, rows).encode())
+    tables = {"results.csv": _csv(rows), "results.md": _markdown(plan, rows)}
+    write_together({plan.out / name: text.encode() for name, text in tables.items()})
     return plan.out / "results.md"
 
 

@@ -1,5 +1,6 @@
 """`SARYOLO`, the researcher's way in."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -13,17 +14,18 @@ from ultralytics.utils import LOGGER
 
 from sar_yolo.api import Source, gather
 from sar_yolo.catalog import CFAR, DEFAULT_MODEL, EXPORTS, MODELS, find_model, find_source
+from sar_yolo.datasets.bands import band_for, on_band
 from sar_yolo.datasets.dataset import load_dataset
 from sar_yolo.detector import check_conf
-from sar_yolo.engine import plots, runs
+from sar_yolo.engine import runs
 from sar_yolo.engine.metrics import Metrics
 from sar_yolo.engine.results import OfflineResults
 from sar_yolo.engine.settings import refuse_others, training_settings
 from sar_yolo.engine.streams import ultralytics_on_stderr
-from sar_yolo.engine.trainer import SarTrainer
 from sar_yolo.engine.validator import SarValidator
 from sar_yolo.engine.weights import open_network, read_blueprint, refuse_unfit
 from sar_yolo.errors import ModelError, UsageError
+from sar_yolo.files import check_writable
 from sar_yolo.inference.pipeline import search
 from sar_yolo.inference.runtime import Runtime, load_runtime
 from sar_yolo.inference.torch_runtime import fastest_runtime
@@ -70,6 +72,8 @@ class SARYOLO(Model):
         **settings: Any,
     ) -> Metrics:
         """Train one model on all of `data`, and become its best checkpoint. Returns that one's validation scores."""
+        from sar_yolo.engine.trainer import SarTrainer
+
         self._require_torch("train")
         paths = [data] if isinstance(data, str | Path) else list(data or [])
         sources = [
@@ -91,6 +95,7 @@ class SARYOLO(Model):
             overrides = training_settings(given.yaml, settings) | {"model": str(self._source), "data": sources}
             refuse_unfit(given, overrides, settings)
             folder = runs.new_folder(out, overrides["project"], overrides["name"])
+        check_writable(folder, folder=True)  # before the images are read
         with ultralytics_on_stderr():
             self.trainer = SarTrainer(None, overrides | {"save_dir": str(folder), "resume": resume}, self.callbacks)
             self.trainer.train()
@@ -105,6 +110,7 @@ class SARYOLO(Model):
         split: str | Sequence[str] = (),
         conf: float | None = None,
         device: str | int | None = None,
+        band: int | str | None = None,
         plot: str | Path | None = None,
         **others: Any,
     ) -> Metrics:
@@ -112,13 +118,16 @@ class SARYOLO(Model):
 
         `conf` replaces the model's own threshold for precision, recall and F1. It does not change AP.
         """
-        refuse_others(others, ("data", "split", "conf", "device", "plot"), "val")
+        from sar_yolo.engine import plots
+
+        refuse_others(others, ("data", "split", "conf", "device", "band", "plot"), "val")
         check_conf(conf)
         if not isinstance(data, str | Path) and (data is not None or self.trainer is None):
             raise UsageError("name one data set to validate on")
         if plot:
             plots.check_name(Path(plot))
-        runtime, dataset = self._runtime(device), load_dataset(data or self.trainer.args.data[0])
+        runtime = self._runtime(device)
+        dataset = on_band(load_dataset(data or self.trainer.args.data[0], band), runtime.card.band)
         with ultralytics_on_stderr():
             validator = SarValidator(_callbacks=self.callbacks)
             self.metrics = validator.score(runtime, dataset, [split] if isinstance(split, str) else split, conf)
@@ -145,7 +154,8 @@ class SARYOLO(Model):
         card = runtime.card
 
         def run(raster: Path | np.ndarray) -> Results:
-            with open_scene(raster, card.scaling, band, parse_unit(unit) if unit else None) as scene:
+            chosen = band_for(raster, band, card.band)
+            with open_scene(raster, card.scaling, chosen, parse_unit(unit) if unit else None) as scene:
                 boxes = search(scene, runtime, card.threshold if conf is None else conf).boxes
                 picture = np.repeat(read_whole(scene)[..., None], 3, axis=2)
             name = str(raster) if isinstance(raster, Path) else "image.png"
@@ -177,6 +187,7 @@ class SARYOLO(Model):
         path = Path(out).expanduser() if out else beside.with_suffix(f".{format}")
         if path.suffix.lower() != f".{format}":
             raise UsageError(f"{path}: the name must end in .{format}")
+        check_writable(path)
         with ultralytics_on_stderr():
             (export_engine if format == "engine" else export_onnx)(self.model, path, **settings)
         return str(path)
@@ -204,8 +215,9 @@ class SARYOLO(Model):
         self._require_weights()
         if isinstance(self.model, str):
             return load_runtime(self.model, device)
-        content = b"".join(tensor.cpu().numpy().tobytes() for tensor in self.model.state_dict().values())
-        return _frozen(self.model, None if device is None else str(device), (self.model.card, hash(content)))
+        # Torch's own version counters would be quicker, but miss a change through `.data`, as in pruning.
+        sums = tuple(zlib.crc32(tensor.cpu().contiguous().numpy()) for tensor in self.model.state_dict().values())
+        return _frozen(self.model, None if device is None else str(device), (self.model.card, sums))
 
 
 @lru_cache(maxsize=1)

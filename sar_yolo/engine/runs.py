@@ -1,13 +1,15 @@
 """A run's folder: claiming a new one, and picking up an unfinished one."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from sar_yolo.documents import read_yaml
 from sar_yolo.engine.settings import CHANGEABLE_ON_RESUME, TRAIN, check_values, refuse_others
 from sar_yolo.errors import OutputError, UsageError
-from sar_yolo.files import unused_path
+from sar_yolo.files import unused_path, write_atomically
 from sar_yolo.nn.checkpoint import load_checkpoint
 from sar_yolo.nn.parts import PART_NAMES, read_parts
 
@@ -21,9 +23,22 @@ def new_folder(out: str | Path | None, project: str | None, name: str | None) ->
     if project or name:
         raise UsageError("`project` and `name` have no effect beside an output folder; give one or the other")
     folder = Path(out).expanduser()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    # A run that is killed as it starts may leave the draft of its first file.
+    if folder.exists() and (not folder.is_dir() or any(not path.match(".*.part") for path in folder.iterdir())):
         raise OutputError(f"{out}: is not new or empty; choose another folder, or carry on its run with --resume")
     return folder.absolute()
+
+
+@contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """A namesake of `path` in a scratch folder, for code that writes in place. Once whole, it replaces `path`."""
+    try:
+        with TemporaryDirectory() as scratch:
+            yield (draft := Path(scratch, path.name))
+            content = draft.read_bytes()
+    except OSError as error:
+        raise OutputError(f"{path}: cannot write its draft in the temporary folder: {error.strerror}") from error
+    write_atomically(path, content)
 
 
 def folder_to_resume(out: str | Path | None, model: Path, project: str | None, name: str | None) -> Path:
@@ -34,9 +49,9 @@ def folder_to_resume(out: str | Path | None, model: Path, project: str | None, n
         return model.parents[1]
     if name:
         return Path(str(project or RUNS), str(name)).absolute()
-    runs = sorted(RUNS.glob("*/args.yaml"), key=lambda path: path.stat().st_mtime)
+    runs = sorted(Path(str(project or RUNS)).glob("*/args.yaml"), key=lambda path: path.stat().st_mtime)
     if not runs:
-        raise UsageError(f"no run to resume in {RUNS}/; name its folder with --out")
+        raise UsageError(f"no run to resume in {project or RUNS}/; name its folder with --out")
     return runs[-1].parent.absolute()
 
 
@@ -49,7 +64,7 @@ def resumed_settings(folder: Path, given: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that the run in `folder` began with, and the changes that do not make it another run."""
     refuse_others(given, (*TRAIN, *PART_NAMES), "train")
     if not (folder / "args.yaml").is_file():
-        raise OutputError(f"{folder}: holds no run to resume")
+        raise OutputError(f"{folder}: holds no run to resume; start one without --resume")
     stored = read_yaml(folder / "args.yaml", OutputError)
     last = folder / "weights" / "last.pt"
     checkpoint = load_checkpoint(last) if last.exists() else None

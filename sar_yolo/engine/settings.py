@@ -15,6 +15,7 @@ from sar_yolo.nn.spec import Scale
 OURS: dict[str, Any] = {
     **asdict(Augmentation()),
     "mine": 0.0,  # the share of each epoch that looks again at the last one's worst false alarms
+    "band": None,  # by name or number, in place of a data YAML's
     "size": None,  # the YAML's scale
     "resize": False,  # resize whole images to `imgsz`, as the YOLO papers do, and not crop them at their own resolution
     "hold": 0.3,  # the share of the run before the learning rate starts to fall
@@ -44,20 +45,11 @@ SHARES = (
 POSITIVE = ("epochs", "time", "lr0", "fraction")
 WHOLE = ("imgsz", "batch", "nbs", "iterations")
 NOT_NEGATIVE = ("clutter", "ramp", "gain", "gamma", "seed", "workers", "warmup_epochs", "box", "cls", "dfl")
-BELOW = {"momentum": 1, "seed": 2**31}
+BELOW = {"momentum": 1, "seed": 2**31, "imgsz": 10_000}
 OPTIONAL = (
-    "time",
-    "device",
-    "freeze",
-    "project",
-    "name",
-    "nbs",
-    "pretrained",
-    "size",
-    "steps",
-    "iterations",
+    "time", "device", "freeze", "project", "name", "nbs", "pretrained", "band", "size", "steps", "iterations",
     "size_range",
-)
+)  # fmt: skip
 # Ways to say the same thing. The user's way replaces the recipe's.
 RIVALS = (
     (("epochs",), ("iterations",)),
@@ -70,7 +62,7 @@ CHANGEABLE_ON_RESUME = ("epochs", "time", "patience", "device", "workers", "plot
 
 def parse_value(key: str, text: str) -> Any:
     """A value from the command line, read as Ultralytics reads it."""
-    return text if key in ("project", "name", "size") else smart_value(text)
+    return text if key in ("project", "name", "size", "band") else smart_value(text)
 
 
 def refuse_others(given: Collection[str], allowed: Collection[str], mode: str) -> None:

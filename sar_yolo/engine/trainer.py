@@ -1,6 +1,7 @@
 """Ultralytics' training loop, with our data, network, schedule and checkpoints."""
 
 import math
+import re
 import subprocess
 import time
 from dataclasses import fields, replace
@@ -13,16 +14,19 @@ from torch import distributed, nn
 from torch.utils.data import DataLoader
 from ultralytics.engine.trainer import BaseTrainer
 from ultralytics.models.yolo.detect import DetectionTrainer
-from ultralytics.utils import DEFAULT_CFG_DICT, LOGGER, RANK
+from ultralytics.utils import DEFAULT_CFG_DICT, LOGGER, RANK, YAML
 from ultralytics.utils.ops import make_divisible
+from ultralytics.utils.plotting import plot_results
 from ultralytics.utils.torch_utils import init_seeds, parse_device, unwrap_model
 
+from sar_yolo.datasets.bands import on_band
 from sar_yolo.datasets.crops import Augmentation, Crops
 from sar_yolo.datasets.dataset import load_dataset
 from sar_yolo.datasets.splits import prepare_training
 from sar_yolo.engine import plots
 from sar_yolo.engine.loader import build_loader
 from sar_yolo.engine.muon import Muon
+from sar_yolo.engine.runs import drafted
 from sar_yolo.engine.schedule import rate_factor, stepped_factor
 from sar_yolo.engine.settings import OURS
 from sar_yolo.engine.streams import ultralytics_on_stderr
@@ -41,6 +45,7 @@ FIXED = {"close_mosaic": 0, "task": "detect", "mode": "train"}
 # Ultralytics' average grows to span 10,000 steps. Muon turns the weights so far in that time that their mean no longer
 # suits the mean of the batch norms' statistics.
 MAX_DECAY = 0.998
+OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory")  # torch's words on a GPU, and on a CPU
 
 
 class SarTrainer(DetectionTrainer):
@@ -51,7 +56,7 @@ class SarTrainer(DetectionTrainer):
 
     def __init__(self, cfg: Any = None, overrides: dict[str, Any] | None = None, _callbacks: Any = None) -> None:
         settings = {**(overrides or {}), **FIXED}
-        # Whatever can be refused is read here, before the base class creates the run's folder.
+        # Whatever can be refused is read here, before the run's folder is created.
         if choose_device(settings["device"]).type != "cuda" and settings["amp"] in ("fp16", "bf16"):
             raise UsageError(f"amp={settings['amp']} has no effect without a CUDA device")
         last = Path(settings["save_dir"], "weights", "last.pt")
@@ -59,22 +64,36 @@ class SarTrainer(DetectionTrainer):
         model = Path(settings["model"])
         given = self._stored.network if self._stored else read_blueprint(model)
         source = None if self._stored else starting_weights(model, given, settings["pretrained"])
-        datasets = [load_dataset(path) for path in settings["data"]]
+        datasets = [load_dataset(path, settings["band"]) for path in settings["data"]]
+        chosen = {str(dataset.band) for dataset in datasets if dataset.band is not None}
+        band = chosen.pop() if len(chosen) == 1 and not self._stored else given.card.band
+        datasets = [on_band(dataset, band) for dataset in datasets]
         self._data = prepare_training(datasets, given.card.scaling, settings["fraction"])
         if self._stored and self._stored.training and self._stored.training["data"] != self._data.digest():
             raise ModelError(f"{last}: was trained on other images or classes; fine-tune it as --model in a new run")
         init_seeds(settings["seed"])
         self._network = self._stored.network if self._stored else starting_network(given, source, self._data, settings)
+        self._network.card = replace(self._network.card, band=band)
         processes = len(parse_device(settings["device"]).split(","))
         if settings["batch"] // processes < (1 if settings["imgsz"] > self._network.stride.max() else 2):
             raise UsageError(f"batch={settings['batch']} leaves each device too few images for batch norm")
         self._epoch_limit, self._imgsz = settings["epochs"], settings["imgsz"]
         self._step = 0
         self._seconds_before = 0.0  # spent on this run before it was resumed
+        self._results = ""  # what results.csv holds
 
-        with ultralytics_on_stderr(quiet=True):  # it would list a hundred settings, most of them unused
-            super().__init__({**DEFAULT_CFG_DICT, **OURS, "parts": {}}, settings, _callbacks)
-        self.args.workers = settings["workers"]
+        # The base class lists a hundred settings, most of them unused, and writes args.yaml in place, where a full
+        # disk would leave a run that cannot be resumed. So it starts in a scratch folder, without the user's callbacks.
+        folder = Path(settings["save_dir"]).resolve()
+        with ultralytics_on_stderr(quiet=True), drafted(folder / "args.yaml") as draft:
+            super().__init__({**DEFAULT_CFG_DICT, **OURS, "parts": {}}, settings | {"save_dir": str(draft.parent)})
+            self.args.workers, self.args.save_dir, self.args.name = settings["workers"], str(folder), folder.name
+            YAML.save(draft, vars(self.args))
+        self.save_dir, self.wdir, self.csv = folder, folder / "weights", folder / "results.csv"
+        self.last, self.best = self.wdir / "last.pt", self.wdir / "best.pt"
+        self.callbacks |= {event: list(callbacks) for event, callbacks in (_callbacks or {}).items()}
+        if RANK in (-1, 0) and not self.ddp:
+            self.run_callbacks("on_pretrain_routine_start")
         self.callbacks["on_train_batch_end"].insert(0, SarTrainer._stop_after_iterations)
         if self.device.type == "cpu":
             use_every_core()
@@ -88,6 +107,10 @@ class SarTrainer(DetectionTrainer):
                 super().train()
             except subprocess.CalledProcessError as error:
                 raise ModelError(f"{self.save_dir}: a training process failed; its message is above") from error
+            except (MemoryError, RuntimeError) as error:
+                if isinstance(error, RuntimeError) and not OUT_OF_MEMORY.search(str(error)):
+                    raise
+                raise ModelError(f"{self.save_dir}: out of memory; lower batch= or imgsz= in a new run") from error
             if self.ddp:
                 self.validator = self.get_validator()
                 self._score_best()
@@ -144,6 +167,7 @@ class SarTrainer(DetectionTrainer):
         self.args.imgsz = make_divisible(self._imgsz, max(int(self._network.stride.max()), 32))  # or it warns
         super()._setup_train()
         self.args.amp = wanted
+        self._resumable, self.args.save = self.args.save, True  # or a run that stops early would save nothing
         decay = self.ema.decay
         self.ema.decay = lambda updates: min(decay(updates), MAX_DECAY)
         self._network.criterion = DetectionLoss(self._network)
@@ -225,6 +249,13 @@ class SarTrainer(DetectionTrainer):
     def get_validator(self) -> SarValidator:
         return SarValidator(self.save_dir, _callbacks=self.callbacks)
 
+    def save_metrics(self, metrics: dict[str, float]) -> None:
+        """As Ultralytics' file, but replaced whole: a row that is appended can be cut short."""
+        measured = {key: value for key, value in metrics.items() if not key.startswith("val/")}  # losses, left at 0
+        row = {"epoch": self.epoch + 1, "time": self._seconds(), **measured}
+        self._results = (self._results or ",".join(row) + "\n") + ",".join(f"{v:.6g}" for v in row.values()) + "\n"
+        write_atomically(self.csv, self._results.encode())
+
     def save_model(self) -> bool:
         """`last.pt` goes last: a run that is killed between the writes repeats the epoch, and loses nothing."""
         network = self.ema.ema
@@ -245,9 +276,10 @@ class SarTrainer(DetectionTrainer):
             "best_fitness": self.best_fitness,
             "best_epoch": self.stopper.best_epoch,
             "alarms": self.train_loader.sampler.alarms,
-            "results": self.csv.read_text(encoding="utf-8"),
+            "results": self._results,
         }
-        save_checkpoint(self.last, Checkpoint(network, None if self.stop else training))
+        if self.stop or self._resumable:
+            save_checkpoint(self.last, Checkpoint(network, None if self.stop else training))
         return True
 
     def check_resume(self, overrides: dict[str, Any]) -> None:
@@ -264,8 +296,7 @@ class SarTrainer(DetectionTrainer):
         self.train_loader.sampler.alarms = ckpt.get("alarms", [])
         self.stopper.best_fitness, self.stopper.best_epoch = self.best_fitness or 0.0, ckpt["best_epoch"]
         self.start_epoch, self._seconds_before = ckpt["epoch"] + 1, ckpt["seconds"]
-        if RANK in (-1, 0):
-            write_atomically(self.csv, ckpt["results"].encode())
+        self._results = ckpt["results"]
         LOGGER.info(f"Resuming at epoch {self.start_epoch + 1}")
 
     def final_eval(self) -> None:
@@ -282,6 +313,11 @@ class SarTrainer(DetectionTrainer):
                 plots.decomposition(best, self._data.val, self.save_dir / "decomposition.png")
 
     # Plots. Ultralytics' own picture of a batch downloads a font.
+
+    def plot_metrics(self) -> None:
+        with drafted(self.save_dir / "results.png") as draft:
+            draft.with_suffix(".csv").write_text(self._results, encoding="utf-8")
+            plot_results(draft.with_suffix(".csv"))
 
     def plot_training_samples(self, batch: dict[str, Any], ni: int) -> None:
         plots.batch(batch, self.save_dir / f"train_batch{ni}.jpg")

@@ -41,3 +41,11 @@ def test_mistakes_get_one_line_and_leave_nothing_behind(cli, tmp_path, args, cod
     assert result[0] == code
     assert [message in line for line in result[2].splitlines()] == [True]
     assert not list(tmp_path.iterdir())
+
+
+def test_a_plot_that_cannot_be_written_loses_no_figures(cli, tmp_path, voc):
+    (tmp_path / "runs").touch()
+    code, out, err = cli("val", "--data", voc, "--weights", "cfar", "--json", "a.json")
+    assert (code, json.loads((tmp_path / "a.json").read_text())["test"]["images"]) == (1, 6)
+    assert "AP50" in out
+    assert err.splitlines()[-1].startswith("error: runs/val/pr_curve.png: cannot write")

@@ -24,6 +24,7 @@ def test_the_user_overrides_the_recipe_of_the_chosen_size():
         ({"focus": 2}, "from 0 to 1"),
         ({"lrf": 2}, "between 0.0 and 1.0"),
         ({"momentum": 1}, "below 1"),
+        ({"imgsz": 64_000}, "below 10000"),
         ({"scale": 5}, "from 0 to 1"),
         ({"steps": [0.5], "hold": 0}, "no effect beside"),
         ({"lr0": None}, "above 0"),

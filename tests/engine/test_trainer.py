@@ -142,7 +142,7 @@ def test_best_alone_fine_tunes_on_other_classes(tmp_path, trained, capsys):
     model = SARYOLO(tmp_path / "best.pt")
     model.train(data, out=tmp_path / "run", epochs=1, freeze=2, device="cpu")
     assert model.names == {0: "tanker", 1: "油轮$"}
-    assert "Loaded 32 of 34 weight tensors" in capsys.readouterr().err  # all but the class outputs
+    assert "Loaded 34 of 34 weight tensors" in capsys.readouterr().err  # each class starts as the known one
     name = "model.0.conv.weight"
     torch.testing.assert_close(weights(tmp_path / "run")[name], weights(trained, "best")[name])
 
