@@ -1,10 +1,15 @@
 import json
+import re
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from support import write_raster
 
 from sar_yolo import SARYOLO, detect
 from sar_yolo.errors import ModelError
@@ -33,6 +38,20 @@ def test_the_same_ships_in_a_non_square_scene(exported):
     assert len(found) >= 16  # of 20
     np.testing.assert_allclose(found.boxes, expected.boxes, atol=0.1)
     np.testing.assert_allclose(found.scores, expected.scores, atol=0.001)
+
+
+def test_the_manuals_script_finds_the_same_ships_without_the_package(exported, tmp_path):
+    (script,) = re.findall("```python\n(.*?)```", (Path(__file__).parents[2] / "docs/export.md").read_text(), re.DOTALL)
+    ramp = np.linspace(1, 4, 700)  # so that one gain for the whole image would not do
+    scene = write_raster(tmp_path / "scene.tif", (simulate(300, 700, 12, land=0).amplitude * ramp).astype(np.uint16))
+    shutil.copy(exported[1], tmp_path / "ships.onnx")
+    command = [sys.executable, "-c", "import sys; sys.modules['sar_yolo'] = None\n" + script]
+    lines = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout.splitlines()
+    found, expected = np.loadtxt(lines, usecols=range(5)), detect(scene, weights=exported[1])
+    assert len(found) == len(expected) >= 10
+    distances = np.abs(np.c_[found[:, :2], found[:, :2] + found[:, 2:4]][:, None] - expected.boxes).max(axis=2)
+    assert distances.min(axis=0).max() < 4
+    np.testing.assert_allclose(found[:, 4], expected.scores, atol=0.01)
 
 
 def test_the_metadata_is_the_checkpoints_card(exported):
