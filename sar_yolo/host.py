@@ -1,9 +1,12 @@
 """What the machine offers."""
 
 import ctypes
+import gc
 import os
 import platform
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
@@ -40,3 +43,14 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that it allows
         mallopt(M_TRIM_THRESHOLD, 1 << 30)
+
+
+@contextmanager
+def loading_for_good() -> Iterator[None]:
+    """For imports. The garbage collector would search all that they make again and again, and once more at exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

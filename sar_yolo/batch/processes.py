@@ -53,6 +53,7 @@ class Processes:
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({self.slots})"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=None if sys.__stderr__ else subprocess.DEVNULL,
             env=environment | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
             start_new_session=True,  # Ctrl-C is for the parent to handle
         )

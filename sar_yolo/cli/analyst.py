@@ -1,6 +1,5 @@
 """`predict` and `demo`."""
 
-import sys
 import time
 from collections import Counter
 from contextlib import closing
@@ -13,11 +12,12 @@ from sar_yolo.cli.console import count, fail, progress_bar, say
 from sar_yolo.cli.options import Device, Weights
 from sar_yolo.errors import RasterError
 from sar_yolo.files import unused_path, write_atomically
+from sar_yolo.host import loading_for_good
 
 
 def predict(
     sources: Annotated[
-        list[str], typer.Argument(metavar="SOURCE...", help="Rasters, Sentinel-1 products, folders or globs.")
+        list[str], typer.Argument(metavar="SOURCE", help="Rasters, Sentinel-1 products, folders or globs.")
     ],
     out: Annotated[
         str | None,
@@ -49,14 +49,16 @@ def predict(
 ) -> None:  # fmt: skip
     """Find the ships in rasters.
 
+    \b
     Example: sar-yolo predict scene.tif tiles/ -o ships.geojson --report ships.html
     """
     started = time.perf_counter()
-    from sar_yolo.batch.run import Run
-    from sar_yolo.cli.targets import Targets
-    from sar_yolo.detector import Options
-    from sar_yolo.output.detections import Detections, Failure
-    from sar_yolo.raster.sources import distinct, expand
+    with loading_for_good():
+        from sar_yolo.batch.run import Run
+        from sar_yolo.cli.targets import Targets
+        from sar_yolo.detector import Options
+        from sar_yolo.output.detections import Detections, Failure
+        from sar_yolo.raster.sources import distinct, expand
 
     options = Options(
         weights=weights, conf=conf, device=device, band=band, unit=unit, pixel_size=pixel_size, land_mask=land_mask,
@@ -91,11 +93,7 @@ def predict(
     if not tally:
         raise typer.Exit(1)
 
-    ships = Detections.join(parts, failures)
-    if targets.stdout:
-        sys.stdout.write(ships.to_geojson())
-    for file in targets.files:
-        ships.save(file)
+    targets.write(Detections.join(parts, failures))
     notes = {
         "skipped as finished earlier": tally["skipped"],
         "failed": len(failures),

@@ -1,13 +1,23 @@
 """Messages for the user. They go to stderr as plain text, whatever a file's name holds."""
 
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
 
 def say(message: object) -> None:
-    print(message, file=sys.stderr)  # a live progress bar swaps this stream, and keeps the line above itself
+    try:
+        print(message, file=sys.stderr)  # a live progress bar swaps this stream, and keeps the line above itself
+    except OSError:  # a log that nobody reads, or that has no room, must not cost the work
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Send the rest of a broken stream nowhere. Python would fail on it again at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def fail(cause: object) -> None:

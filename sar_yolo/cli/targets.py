@@ -1,14 +1,16 @@
 """Where `predict` writes, and whether it may."""
 
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from sar_yolo.batch.inputs import Input
+from sar_yolo.cli.console import discard
 from sar_yolo.detector import Options
 from sar_yolo.errors import OutputError, UsageError
-from sar_yolo.files import unused_path
-from sar_yolo.output.detections import check_format
+from sar_yolo.files import check_not_input, check_writable, unused_path, writing
+from sar_yolo.output.detections import Detections, check_format
 
 
 class Targets:
@@ -31,15 +33,24 @@ class Targets:
 
     def check(self, scenes: Sequence[Input], options: Options) -> None:
         """Raise now what would otherwise waste the search, or cost the user a file."""
+        if self.stdout and sys.stdout is None:
+            raise OutputError("stdout: cannot write: it is closed")
+        if self.folder:
+            check_writable(self.folder, folder=True)
+        inputs = [*options.polygon_files.values(), *(Path(name) for scene in scenes for name in scene.files)]
         for file in self.files:
             check_format(file, len(scenes))
-            if file.is_dir():
-                raise OutputError(f"{file}: cannot write: it is a folder")
-            if file.is_file():
-                inputs = [*options.polygon_files.values(), *(Path(name) for scene in scenes for name in scene.files)]
-                if any(path.exists() and file.samefile(path) for path in inputs):
-                    raise UsageError(f"{file}: is an input, and would be overwritten; choose another name")
-        for target in filter(None, (self.folder, *(file for file in self.files if not file.exists()))):
-            nearest = next(path for path in (target, *target.absolute().parents) if path.exists())
-            if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-                raise OutputError(f"{target}: cannot write: {nearest} is not a folder that can be written to")
+            check_writable(file)
+            check_not_input(file, inputs)
+
+    def write(self, ships: Detections) -> None:
+        """Files first, as whoever reads stdout may have gone."""
+        for file in self.files:
+            ships.save(file)
+        if self.stdout:
+            with writing("stdout"):
+                try:
+                    print(ships.to_geojson(), end="", flush=True)
+                except OSError:
+                    discard(sys.stdout)
+                    raise

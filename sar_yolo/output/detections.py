@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from sar_yolo.errors import OutputError, UsageError
-from sar_yolo.files import write_atomically
+from sar_yolo.errors import UsageError
+from sar_yolo.files import write_atomically, writing
 from sar_yolo.output.record import Failure, Origin, Provenance, Search, plain
 from sar_yolo.output.ships import Ship, describe
 
@@ -117,7 +117,7 @@ def check_format(path: Path, scenes: int = 1) -> None:
         raise UsageError(f"{path}: the name must end in {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]}")
     if suffix == ".png" and scenes != 1:
         raise UsageError(f"{path}: a PNG shows one source, not {scenes:,}; an .html report shows any number")
-    try:
+    with writing(path):
         if path.is_file() and suffix == ".gpkg":
             from sar_yolo.output.geopackage import check_geopackage
 
@@ -126,8 +126,6 @@ def check_format(path: Path, scenes: int = 1) -> None:
             from sar_yolo.output.spreadsheet import check_csv
 
             check_csv(path)
-    except OSError as error:
-        raise OutputError(f"{path}: cannot write: {error.strerror}") from error
 
 
 def read_result(path: Path) -> Detections | None:

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from sar_yolo.errors import UsageError
-from sar_yolo.files import write_atomically
+from sar_yolo.files import check_not_input, write_atomically
 from sar_yolo.output.pictures import LARGEST_SIDE, photograph, scene_boxes, searched_window
 from sar_yolo.output.record import Search
 from sar_yolo.output.ships import Ship
@@ -27,8 +27,7 @@ def save_png(path: Path, ships: Iterable[Ship], search: Search, record: dict[str
         raise UsageError(f"{path}: this result no longer has the pixels to draw on; search its source again")
     raster = search.origin.raster
     sources = raster.paths if isinstance(raster, Mosaic) else [raster]
-    if path.exists() and any(isinstance(file, Path) and file.exists() and path.samefile(file) for file in sources):
-        raise UsageError(f"{path}: it is the source itself; choose another name")
+    check_not_input(path, (file for file in sources if isinstance(file, Path)))
     (pixels, view, step), _ = photograph(search.origin, searched_window(search), LARGEST_SIDE, np.empty((0, 4)))
     canvas = cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
     kept = set(map(id, ships))

@@ -48,10 +48,10 @@ def save_geopackage(path: Path, ships: Iterable[Ship], record: dict[str, Any]) -
     with workshop(path) as folder:
         draft = folder / "draft.gpkg"
         write_layer(
-            draft, [vars(ship) for ship in ships], SHIP_COLUMNS, "geometry", layer="ships",
+            draft, "ships", [vars(ship) for ship in ships], SHIP_COLUMNS, "geometry",
             dataset_metadata=metadata, dataset_options={"VERSION": "1.2"},  # GDAL before 3.7 warns of later ones
         )  # fmt: skip
-        write_layer(draft, searches, SEARCH_COLUMNS, "footprint", layer="searches")
+        write_layer(draft, "searches", searches, SEARCH_COLUMNS, "footprint")
         if record["failures"]:
-            write_layer(draft, record["failures"], {"source": TEXT, "cause": TEXT}, None, layer="failures")
+            write_layer(draft, "failures", record["failures"], {"source": TEXT, "cause": TEXT}, None)
         write_atomically(path, draft.read_bytes())

@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
@@ -33,13 +34,20 @@ def workshop(path: Path) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="sar-yolo-") as folder:
             yield Path(folder)
     except (OSError, DataLayerError, DataSourceError) as error:
-        raise OutputError(f"{path}: cannot write: {error}") from error
+        cause = textwrap.shorten(str(error), 120)  # GDAL quotes whole SQL statements
+        raise OutputError(f"{path}: cannot write: is the disk of the temporary folder full? {cause}") from error
 
 
 def write_layer(
-    path: Path, rows: Sequence[Mapping[str, Any]], columns: Mapping[str, str], outline: str | None, **options: Any
+    path: Path,
+    layer: str,
+    rows: Sequence[Mapping[str, Any]],
+    columns: Mapping[str, str],
+    outline: str | None,
+    **options: Any,
 ) -> None:
     """Add a layer to `path`. Its types are those of `columns` whatever the rows hold; `outline` keys their geometry."""
+    from pyogrio import read_info
     from pyogrio.raw import write
 
     geometry = None
@@ -53,10 +61,17 @@ def write_layer(
         [np.array([_cell(row[name], kind) for row in rows], kind) for name, kind in columns.items()],
         list(columns),
         field_mask=[np.array([row[name] is None for row in rows], bool) for name in columns],
+        layer=layer,
         encoding="UTF-8",
         gdal_tz_offsets={name: np.full(len(rows), GDAL_UTC) for name, kind in columns.items() if kind == TIME},
         **options,
     )
+    # GDAL leaves the index and the metadata until it closes the file, and does not report a failure then.
+    stored = read_info(path, layer=layer)
+    is_indexed = not outline or stored["capabilities"]["fast_spatial_filter"]
+    has_metadata = options.get("dataset_metadata", {}).keys() <= (stored["dataset_metadata"] or {}).keys()
+    if not (stored["features"] == len(rows) and is_indexed and has_metadata):
+        raise OSError(f"its layer {layer} was left incomplete")
 
 
 def _cell(value: Any, kind: str) -> Any:

@@ -1,20 +1,24 @@
 """A result as CSV, with sidecars for its column types, its coordinate system and its record."""
 
+import csv
+import io
 import json
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import shapely
 from rasterio import Env
 from rasterio.crs import CRS
 
-from sar_yolo.errors import OutputError, UsageError
-from sar_yolo.files import write_atomically
-from sar_yolo.output.layers import SHIP_COLUMNS, TEXT, workshop, write_layer
+from sar_yolo.errors import UsageError
+from sar_yolo.files import is_stream, write_together, writing
+from sar_yolo.output.layers import FLAG, REAL, SHIP_COLUMNS, TEXT, TIME
+from sar_yolo.output.record import plain
 from sar_yolo.output.ships import Ship
+from sar_yolo.raster.geolocation import WGS84
 
-COLUMNS = SHIP_COLUMNS | {"time": TEXT}  # GDAL would not write a time in ISO 8601, though it reads one
+CSVT = {TEXT: "String", TIME: "DateTime", REAL: "Real", FLAG: "Integer(Boolean)"}
 FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
@@ -28,30 +32,31 @@ def check_csv(path: Path) -> None:
 
 
 def save_csv(path: Path, ships: Iterable[Ship], record: dict[str, Any]) -> None:
-    rows = [vars(ship) | {"source": _as_text(ship.source), "label": _as_text(ship.label)} for ship in ships]
-    with workshop(path) as folder:
-        draft = folder / "draft.csv"
-        write_layer(draft, rows, COLUMNS, "geometry", layer_options={"GEOMETRY": "AS_WKT", "CREATE_CSVT": "YES"})
-        table, types, projection = (draft.with_suffix(suffix).read_bytes() for suffix in (".csv", ".csvt", ".prj"))
-    kinds = dict(zip(["WKT", *COLUMNS], types.split(b","), strict=True)) | {"time": b"DateTime"}
-    about = path.with_suffix(".sar-yolo.json")
-    write_atomically(path, table)
-    if not path.is_file():  # a pipe has no sidecars
-        return
-    try:
-        write_atomically(about, json.dumps(record).encode() + b"\n")
-    except OutputError:
-        with suppress(OSError):
-            about.unlink()  # it describes the table that was replaced
-        raise
-    write_atomically(path.with_suffix(".csvt"), b",".join(kinds.values()))
-    if not path.with_suffix(".prj").exists():
-        write_atomically(path.with_suffix(".prj"), projection)
+    """Not through GDAL, whose CSV writer takes a full disk for success."""
+    rows = (
+        [ship.geometry and shapely.geometry.shape(ship.geometry).wkt, *(_cell(vars(ship)[key]) for key in SHIP_COLUMNS)]
+        for ship in ships
+    )
+    files = {path: _line(["WKT", *SHIP_COLUMNS]) + "".join(map(_line, rows))}
+    with writing(path):
+        if not is_stream(path):
+            files[path.with_suffix(".sar-yolo.json")] = json.dumps(record) + "\n"
+            files[path.with_suffix(".csvt")] = _line(["WKT", *(CSVT[kind] for kind in SHIP_COLUMNS.values())])
+            if not path.with_suffix(".prj").exists():
+                files[path.with_suffix(".prj")] = CRS.from_string(WGS84).to_wkt() + "\n"
+    write_together({name: text.encode() for name, text in files.items()})
 
 
-def _as_text(text: str | None) -> str | None:
-    """`text`, after an apostrophe if a spreadsheet would take it for a formula."""
-    return f"'{text}" if text and text.lstrip(" ").startswith(FORMULA_MARKS) else text
+def _line(cells: Iterable[object]) -> str:
+    csv.writer(line := io.StringIO()).writerow(cells)  # with any other line end, it would not quote a lone CR
+    return line.getvalue().removesuffix("\r\n") + "\n"
+
+
+def _cell(value: Any) -> str | None:
+    """A number in its shortest form, or text, after an apostrophe if a spreadsheet would take it for a formula."""
+    if isinstance(value := plain(value), int | float):
+        return f"{value:.15g}"
+    return f"'{value}" if value and value.lstrip(" ").startswith(FORMULA_MARKS) else value
 
 
 def _is_wgs84(projection: Path) -> bool:

@@ -163,7 +163,7 @@ def test_chips_travel_together_and_only_the_guilty_one_fails():
     assert sizes[:4] == [1, 1, 1, 32]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=["ctrl-c", "term", "kill"])
 def test_stopping_keeps_what_is_finished_and_leaves_no_process(cli, faults, stop):
     for name in ("a", "slow"):
         write_scene(f"in/{name}.tif")
@@ -178,7 +178,7 @@ def test_stopping_keeps_what_is_finished_and_leaves_no_process(cli, faults, stop
         finally:
             run.kill()
     until(lambda: has_ended(worker))
-    assert run.returncode != 0
+    assert (run.returncode, "Stopped." in err) == ((-stop, False) if stop == signal.SIGKILL else (130, True))
     assert "Traceback" not in err
     assert [file.name for file in Path("out").glob("*.geojson")] == ["a.geojson"]
 

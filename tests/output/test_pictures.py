@@ -11,8 +11,9 @@ from sar_yolo.card import Scaling
 from sar_yolo.errors import UsageError
 from sar_yolo.output import pictures
 from sar_yolo.output.detections import Detections, Origin, check_format
+from sar_yolo.raster.planes import Window
 from sar_yolo.raster.radiometry import Unit
-from sar_yolo.raster.scene import Scene, Window
+from sar_yolo.raster.scene import Scene
 
 NOISE = np.random.default_rng(0).integers(0, 200, (100, 200), np.uint8)
 
@@ -55,7 +56,7 @@ def test_a_png_needs_one_source_and_never_replaces_it(result, tmp_path):
         check_format(path, 3)
     with pytest.raises(UsageError, match="one source, not 2"):
         Detections.join([result(), result()]).save(path)
-    for origin, message in [(Origin(path, Scaling()), "the source itself"), (None, "no longer has the pixels")]:
+    for origin, message in [(Origin(path, Scaling()), "is an input"), (None, "no longer has the pixels")]:
         with pytest.raises(UsageError, match=message):
             Detections((), [replace(result().searches[0], origin=origin)]).save(path)
     assert (np.asarray(Image.open(path)) == NOISE).all()

@@ -107,7 +107,7 @@ def test_a_geopackage_that_is_being_edited_is_not_replaced(mixed, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "cell"),
-    [("=1+1", "'=1+1"), ("-a.tif", "'-a.tif"), ("@a", "'@a"), (" +1", "' +1"), ('a,"b"\nc', 'a,"b"\nc')],
+    [("=1+1", "'=1+1"), ("-a.tif", "'-a.tif"), ("@a", "'@a"), (" +1", "' +1"), ('a,"b"\nc',) * 2, ("a\rb",) * 2],
 )
 def test_text_in_a_csv_stays_text(result, tmp_path, text, cell):
     result([-1, 2, 3, 4, 0.5], source=text, label=text, time=TIME).save(tmp_path / "a.csv")
@@ -140,17 +140,35 @@ def test_a_csv_never_shares_a_wrong_prj(mixed, tmp_path, capfd, name, text, mess
     assert ([file.read_text() for file in tmp_path.iterdir()], capfd.readouterr().err) == ([text], "")
 
 
-def test_a_csv_is_not_left_with_the_record_of_another(mixed, tmp_path, monkeypatch):
-    def full_after_one(descriptor):
-        if next(writes):
+@pytest.mark.parametrize("room", range(3))
+def test_a_csv_and_its_sidecars_are_replaced_together(mixed, tmp_path, monkeypatch, room):
+    def fill_up(descriptor):
+        if next(writes) == room:
             raise OSError(28, "No space left on device")
 
     Detections().save(tmp_path / "a.csv")
-    writes = iter(range(9))
-    monkeypatch.setattr(os, "fsync", full_after_one)
-    with pytest.raises(OutputError, match=r"a\.sar-yolo\.json: cannot write"):
+    before, writes = {file: file.read_bytes() for file in tmp_path.iterdir()}, iter(range(9))
+    monkeypatch.setattr(os, "fsync", fill_up)
+    with pytest.raises(OutputError, match="cannot write: No space"):
         mixed.save(tmp_path / "a.csv")
-    assert not (tmp_path / "a.sar-yolo.json").exists()
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("suffix", [".geojson", ".gpkg", ".csv"])
+def test_however_little_room_is_left_a_file_is_whole_or_not_replaced(result, tmp_path, suffix):
+    resource = pytest.importorskip("resource")
+    found, path = result([[x, 20, x + 5, 60, 0.9] for x in range(60)], place=PLACE), tmp_path / f"a{suffix}"
+    found.save(path)
+    whole, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    for room in np.linspace(0, len(whole) - 1, 16, dtype=int):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        try:
+            with pytest.raises(OutputError, match=rf"a\{suffix}: cannot write"):
+                found.save(path)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert path.read_bytes() == whole
+    assert not list(tmp_path.glob(".*"))
 
 
 @pytest.mark.parametrize("suffix", [".geojson", ".gpkg", ".csv", ".png", ".html"])
