@@ -7,6 +7,8 @@ import sys
 import zipfile
 from pathlib import Path
 
+from support import write_raster
+
 from sar_yolo.raster.simulation import simulate
 
 ROOT = Path(__file__).parents[1]
@@ -43,6 +45,21 @@ from sar_yolo.cli import main
 main(["predict", "a.tif"])
 """
     assert run_fresh(script, tmp_path) == "[] 1\n"
+
+
+def test_a_plain_image_raises_no_warning_but_the_users_own_files_still_do(tmp_path):
+    write_raster(tmp_path / "a.tif", simulate(64, 64, 0).amplitude)
+    script = """
+import warnings, rasterio
+warnings.simplefilter("error", rasterio.errors.NotGeoreferencedWarning)
+import sar_yolo
+sar_yolo.detect("a.tif", weights="cfar")
+try:
+    rasterio.open("a.tif")
+except Warning:
+    print("warned")
+"""
+    assert run_fresh(script, tmp_path) == "warned\n"
 
 
 def test_a_researchers_whole_job_is_offline_and_keeps_stdout_clean(tmp_path, tiny_yaml, voc):

@@ -12,9 +12,10 @@ import numpy as np
 from sar_yolo.detector import Raster
 from sar_yolo.errors import RasterError
 from sar_yolo.raster.mosaic import Mosaic
-from sar_yolo.raster.opening import vrt_sources
+from sar_yolo.raster.opening import MASKS, OVERVIEWS
 from sar_yolo.raster.safe import MANIFEST, folder_of
 from sar_yolo.raster.sources import walk
+from sar_yolo.raster.vrt import is_vrt, vrt_sources
 
 
 class Input(NamedTuple):
@@ -61,10 +62,10 @@ def _files(path: Path, seen: set[Path]) -> Iterator[str]:
         return
     stem, kind = str(path.with_suffix("")), path.suffix[1:].lower()
     yield str(path)
-    yield from (f"{path}.{end}" for end in ("aux.xml", "aux", "AUX", "msk", "MSK", "ovr", "OVR"))
+    yield from (f"{path}{end}" for end in (".aux.xml", ".aux", ".AUX", *MASKS, *OVERVIEWS))
     for end in (f"{kind[:1]}{kind[-1:]}w", f"{kind}w", "wld", "tab", "aux"):
         yield from (f"{stem}.{end}", f"{stem}.{end.upper()}")
-    if kind == "vrt":
+    if is_vrt(path):
         with suppress(RasterError):  # the search says what is wrong
             for source in map(home, vrt_sources(path)):
                 if source not in seen:

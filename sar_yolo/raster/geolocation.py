@@ -21,6 +21,7 @@ from sar_yolo.errors import RasterError
 WGS84 = "EPSG:4326"
 EQUATORIAL_RADIUS = 6378137.0
 ECCENTRICITY_SQUARED = 6.69437999014e-3
+MAX_POINTS = 5000  # the spline takes the square of their number in memory, and the cube in time
 
 
 def wrap(longitude: np.ndarray, around: float | np.ndarray = 0.0) -> np.ndarray:
@@ -56,6 +57,8 @@ class Georeference:
     @classmethod
     def through(cls, source: str, crs: CRS, points: list[GroundControlPoint]) -> "Georeference":
         """A spline through `points`. Degrees jump at 180° and bend near a pole, so it is drawn on a local map."""
+        if len(points) > MAX_POINTS:
+            raise RasterError(f"{source}: its {len(points):,} control points are past the limit of {MAX_POINTS:,}")
         pixels = np.array([(p.col, p.row) for p in points])
         if not np.isfinite(pixels).all() or np.linalg.matrix_rank(pixels - pixels[0]) < 2:
             raise RasterError(f"{source}: its georeferencing is unusable: the control points span no area")

@@ -136,13 +136,15 @@ class _Tile(NamedTuple):
 def mosaics(paths: list[Path]) -> list[Path | Mosaic]:
     """`paths`, with each set of tiles that touch on one grid as a `Mosaic` in the place of its first.
 
-    Tiles must agree in CRS, pixel size, bands and acquisition time. A file that cannot be read stays a path.
+    Tiles must agree in CRS, pixel size, bands and acquisition time. A file that is cut short, or cannot be opened,
+    stays a path.
     """
     kinds: dict[Hashable, list[_Tile]] = defaultdict(list)
     for path in dict.fromkeys(path for path in paths if not is_product(path)):
         with suppress(RasterError), open_dataset(path) as file:
             place, time = Georeference.of(file), acquisition_time(file.tags())
             if place and isinstance(place.mapping, Affine) and not file.transform.is_degenerate:
+                file.read(file.count, window=tuple((n - 1, n) for n in file.shape))  # the last pixel, unless cut short
                 crs = next((tiles[0].crs for tiles in kinds.values() if tiles[0].crs == file.crs), file.crs)
                 kind = (
                     crs,

@@ -1,6 +1,9 @@
 """Reads a user's polygons as WGS 84, and lays them over a scene."""
 
 import json
+import logging
+import math
+import reprlib
 import shutil
 import tempfile
 import warnings
@@ -8,6 +11,7 @@ import xml.etree.ElementTree as ET
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +25,17 @@ from shapely.affinity import translate
 
 from sar_yolo.errors import SarYoloError
 from sar_yolo.raster.geolocation import WGS84, Georeference
+from sar_yolo.raster.markup import LimitError, parse_xml
+
+log = logging.getLogger(__name__)
 
 JSON = (".geojson", ".json")
 SIDECARS = {".shp": (".shx", ".dbf", ".prj"), ".gpkg": (".gpkg-wal",)}
 MAGIC = {".shp": b"\0\0\x27\x0a", ".gpkg": b"SQLite format 3\0"}
 SUFFIXES = (*JSON, *MAGIC, ".kml")
 STEP_METRES, STEP_DEGREES = 2000, 0.01  # an edge this short stays straight, to well under a metre, on another map
+MAX_BYTES, MAX_JSON_BYTES = 4 << 30, 1 << 30  # once unzipped
+MAX_OUTLINE_KM = 50_000_000  # in a projected CRS, where edges are cut into steps
 CHUNK = 1 << 18  # points reprojected at once
 WORLD = shapely.box(-180, -90, 180, 90)
 
@@ -46,6 +55,10 @@ def read_polygons(path: str | Path) -> shapely.GeometryCollection:
     try:
         with warnings.catch_warnings(action="ignore"), rasterio.Env():
             layers = [_to_wgs84(*layer) for file in _files(path) for layer in _layers(file)]
+    except LimitError as error:
+        raise PolygonError(f"{path}: {error}") from error
+    except MemoryError as error:
+        raise PolygonError(f"{path}: does not fit in the memory that is free") from error
     except (
         *(OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error, ET.ParseError),
         *(CPLE_BaseError, shapely.errors.ShapelyError),
@@ -73,14 +86,22 @@ def area_in_pixels(polygons: shapely.Geometry, georeference: Georeference, shape
 
 def _files(path: Path) -> Iterator[Path | zipfile.Path]:
     if path.suffix.lower() in SUFFIXES:
+        _check_size([(path.name, path.stat().st_size)])
         yield path
     elif path.suffix.lower() in (".zip", ".kmz"):
         with zipfile.ZipFile(path) as archive:
+            _check_size([(member.filename, member.file_size) for member in archive.infolist()])
             members = [zipfile.Path(archive, name) for name in archive.namelist()]
             members = [m for m in members if m.suffix.lower() in SUFFIXES and not m.name.startswith(".")]
             yield from [m for m in members if m.suffix.lower() != ".json"] or members  # which may be metadata
     else:
         raise ValueError("expected a GeoJSON, GeoPackage, Shapefile or KML file, or a zip of one")
+
+
+def _check_size(files: list[tuple[str, int]]) -> None:
+    for ending, limit, kind in (("", MAX_BYTES, "polygons"), (JSON, MAX_JSON_BYTES, "GeoJSON")):
+        if sum(size for name, size in files if name.lower().endswith(ending)) > limit:
+            raise LimitError(f"is past the limit of {limit >> 30} GB of {kind}")
 
 
 def _layers(file: Any) -> Iterator[tuple[np.ndarray, str | None]]:
@@ -91,10 +112,11 @@ def _layers(file: Any) -> Iterator[tuple[np.ndarray, str | None]]:
     """
     suffix = file.suffix.lower()
     if suffix == ".kml":
-        yield polygons_in(list(_read_kml(file.read_bytes()))), WGS84
+        with file.open("rb") as stream:
+            yield polygons_in(list(_read_kml(parse_xml(stream)))), WGS84
         return
     if suffix in JSON:
-        json.loads(file.read_bytes().decode("utf-8-sig", "replace"), object_pairs_hook=_refuse_linked_crs, strict=False)
+        json.loads(file.read_bytes().decode("utf-8-sig", "replace"), object_pairs_hook=_check_object, strict=False)
     else:
         with file.open("rb") as stream:
             if not stream.read(16).startswith(MAGIC[suffix]):
@@ -116,23 +138,38 @@ def _layers(file: Any) -> Iterator[tuple[np.ndarray, str | None]]:
             layers = [0] if suffix in JSON else [layer for layer, kind in pyogrio.list_layers(name) if kind]
             for layer in layers:
                 meta, _, wkb, _ = pyogrio.raw.read(name, layer=layer, columns=[], force_2d=True)
+                if wkb is not None and (empty := sum(shape is None for shape in wkb)):
+                    log.warning("%s: no geometry can be read in %d of its %d features", file, empty, len(wkb))
                 if wkb is not None and len(parts := polygons_in(shapely.from_wkb(wkb, on_invalid="fix"))):
                     yield parts, meta["crs"]
         except RuntimeError as error:  # the base of pyogrio's errors
             raise ValueError(str(error).replace(str(copy.with_suffix("")), file.stem).split(";")[0]) from error
 
 
-def _refuse_linked_crs(members: list[tuple[str, Any]]) -> bool:
-    """Reduces a JSON object to whether GDAL would take it for a link. Its keys ignore case, and end at a NUL."""
+def _check_object(members: list[tuple[str, Any]]) -> bool:
+    """Refuses what GDAL would fetch or silently drop. Its keys ignore case, and end at a NUL.
+
+    The object is reduced to whether GDAL would take it for a link.
+    """
     pairs = [(key.lower().partition("\0")[0], value) for key, value in members]
     if any(key == "crs" and value is True for key, value in pairs):
         raise ValueError("its CRS is a link, which is never fetched; name it instead, as in EPSG:4326")
+    found = dict(pairs)
+    if (kind := str(found.get("type")).lower()) in ("polygon", "multipolygon") and "coordinates" in found:
+        _check_rings(found["coordinates"] if kind == "multipolygon" else [found["coordinates"]])
     return any(key == "type" and str(value).lower().startswith(("link", "url")) for key, value in pairs)
 
 
-def _read_kml(text: bytes) -> Iterator[shapely.Polygon]:
+def _check_rings(polygons: Any) -> None:
+    with suppress(TypeError, ValueError, OverflowError):
+        if all(math.isfinite(x) and math.isfinite(y) for rings in polygons for ring in rings for x, y, *_ in ring):
+            return
+    raise ValueError(f"a polygon's coordinates are not rings of [x, y] numbers: {reprlib.repr(polygons)[1:80]}")
+
+
+def _read_kml(root: ET.Element) -> Iterator[shapely.Polygon]:
     """Without GDAL, which cannot be held to its KML driver."""
-    for polygon in ET.fromstring(text).iterfind(".//{*}Polygon"):
+    for polygon in root.iterfind(".//{*}Polygon"):
         rings = [
             [
                 [float(number) for number in point.split(",")[:2]]
@@ -152,6 +189,8 @@ def _to_wgs84(parts: np.ndarray, name: str | None) -> np.ndarray:
     if crs.is_projected:
         metre = 1 / crs.linear_units_factor[1]
         _check_range(parts, 1e8 * metre, 1e8 * metre)
+        if shapely.length(parts).sum() > MAX_OUTLINE_KM * 1000 * metre:
+            raise LimitError(f"its outlines are past the limit of {MAX_OUTLINE_KM:,} km")
         parts = shapely.segmentize(_mended(parts), STEP_METRES * metre)
     if crs != WGS84:
         parts = shapely.transform(parts, _reprojection(crs))

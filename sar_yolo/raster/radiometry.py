@@ -11,7 +11,9 @@ from sar_yolo.errors import UsageError, suggest
 
 BLOCK = 16  # speckle is measured in blocks this wide, so that coasts and wind do not count as texture
 ENOUGH_BLOCKS = 2000
+FEW_BLOCKS = 64  # with fewer, a ship can reach into most of them, so they are halved
 MULTI_LOOK_SPREAD = 0.9  # with 4.4 looks, deciles lie 0.62 medians apart in amplitude, and 1.25 in power
+DOUBT = 11.2  # in skew, over the root of the number of pixels
 LOWEST_DB = -99  # this and anything lower, such as -9999, is fill
 SATURATED = 65535
 HIGHEST_DB = 130  # above 20·log10(65535), with room for a gain
@@ -69,18 +71,20 @@ def guess_unit(patches: Iterable[np.ndarray]) -> Unit:
     Speckle's skew gives it away. Relative to its spread it is about 1/6 in power, half that in amplitude, and
     negative in dB, whatever the number of looks.
     """
+    small: list[np.ndarray] = []
     blocks: list[np.ndarray] = []
     count = negative = 0
     peak = -np.inf
     for patch in patches:
         data = patch[~np.isnan(patch)]
         count, negative, peak = count + data.size, negative + int((data < 0).sum()), data.max(initial=peak)
-        rows, cols = (side // BLOCK for side in patch.shape)
-        cut = patch[: rows * BLOCK, : cols * BLOCK].reshape(rows, BLOCK, cols, BLOCK).swapaxes(1, 2)
-        flat = cut.reshape(-1, BLOCK * BLOCK)
-        blocks.extend(flat[np.isnan(flat).mean(axis=1) < 0.5])
+        blocks.extend(_blocks(patch, BLOCK))
         if len(blocks) >= ENOUGH_BLOCKS:
             break
+        if len(blocks) < FEW_BLOCKS:
+            small.extend(_blocks(patch, BLOCK // 2))
+    if 0 < len(blocks) < FEW_BLOCKS:
+        blocks = small
     if negative > 0.4 * count:  # noise removal leaves some negative power, but far less than half
         return Unit.DB
     if not blocks:
@@ -97,8 +101,16 @@ def guess_unit(patches: Iterable[np.ndarray]) -> Unit:
     if peak <= HIGHEST_DB and np.median(high - low) > 0.5 and (skew < -0.05 or spread < 0.15):
         return Unit.DB
     # In a small chip the ship itself skews most blocks. If the calmest could be multi-look amplitude, ask for more.
-    doubt = 0.7 / len(middle) ** 0.5 if np.quantile((high - low) / np.abs(middle), 0.1) < MULTI_LOOK_SPREAD else 0
+    is_calm = np.quantile((high - low) / np.abs(middle), 0.1) < MULTI_LOOK_SPREAD
+    doubt = DOUBT / (len(middle) * ranked.shape[1]) ** 0.5 if is_calm else 0
     return Unit.POWER if negative or skew > spread / 8 + doubt else Unit.AMPLITUDE
+
+
+def _blocks(patch: np.ndarray, side: int) -> np.ndarray:
+    """[N, side²] values of the squares that are mostly data."""
+    rows, cols = (length // side for length in patch.shape)
+    squares = patch[: rows * side, : cols * side].reshape(rows, side, cols, side).swapaxes(1, 2).reshape(-1, side**2)
+    return squares[np.isnan(squares).mean(axis=1) < 0.5]
 
 
 def to_amplitude(values: np.ndarray, unit: Unit) -> np.ndarray:

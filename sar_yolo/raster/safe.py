@@ -1,5 +1,6 @@
 """Opens Sentinel-1 SAFE products through GDAL's driver, which passes over missing parts in silence if we let it."""
 
+import math
 import os
 import posixpath
 import re
@@ -12,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event
+from typing import IO
 
 from rasterio.errors import RasterioError
 from rasterio.io import DatasetReader
@@ -20,6 +22,7 @@ from sar_yolo.errors import RasterError
 from sar_yolo.raster.bands import rank_bands
 from sar_yolo.raster.geolocation import Georeference
 from sar_yolo.raster.heights import at_water_level
+from sar_yolo.raster.markup import LimitError, parse_xml, read_xml
 from sar_yolo.raster.opening import open_with
 from sar_yolo.raster.planes import FilePlane
 from sar_yolo.raster.times import acquisition_time
@@ -32,7 +35,7 @@ PARTS = {  # what the driver needs of each polarisation
     "calibration": "s1level1calibrationschema",
 }
 GRID_COLUMNS = ("pixel", "line", "longitude", "latitude", "height", "incidenceAngle")
-MAX_XML_BYTES = 64 << 20
+MAX_PIXEL_BYTES, MAX_TAG_BYTES = 16, 64 << 20  # a measurement that holds more is padded, as in a zip bomb
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
 
@@ -55,9 +58,9 @@ def folder_of(path: Path) -> Path | None:
 
 def is_measurement(path: Path) -> bool:
     """Whether `path` is a measurement file that the manifest above it lists."""
-    with suppress(OSError):
-        if folder := folder_of(path):
-            return os.fsencode(f'measurement/{path.name}"') in (folder / MANIFEST).read_bytes()
+    if folder := folder_of(path):
+        with suppress(OSError, LimitError), (folder / MANIFEST).open("rb") as stream:
+            return os.fsencode(f'measurement/{path.name}"') in read_xml(stream)
     return False
 
 
@@ -103,6 +106,10 @@ class Product:
             {"ACQUISITION_START_TIME": manifest.findtext(".//{*}acquisitionPeriod/{*}startTime", "")}
         )
         self._files = self._list_files(manifest)
+        for name in (name for files in self._files.values() for part, name in files.items() if part != "measurement"):
+            # GDAL parses those of every polarisation, and does without any that is missing or damaged.
+            with self._reporting(name), suppress(OSError, KeyError, *ZIP_ERRORS), self._open(name) as stream:
+                read_xml(stream)
         names = list(self._files)
         if is_measurement(path):
             names = [name for name in names if self._files[name].get("measurement", "").endswith(f"/{path.name}")]
@@ -143,10 +150,10 @@ class Product:
             yield
             return
         abandoned = Event()
-        with ThreadPoolExecutor(1) as pool, zipfile.ZipFile(self._zip) as archive:
+        with ThreadPoolExecutor(1) as pool:
 
             def read_through() -> None:
-                with self._reporting(name), archive.open(posixpath.join(self._root, name)) as file:
+                with self._reporting(name), self._open(name) as file:
                     while not abandoned.is_set() and file.read(1 << 22):
                         pass
 
@@ -221,7 +228,10 @@ class Product:
                 self._shapes[polarisation], end = dataset.shape, _end_of_pixels(dataset)
         except RasterioError:
             return f"{name} is truncated or not a TIFF"
-        return f"{name} is truncated" if end > (self._size(name) or 0) else None
+        size = self._size(name) or 0
+        if size > MAX_PIXEL_BYTES * math.prod(self._shapes[polarisation]) + MAX_TAG_BYTES:
+            raise RasterError(f"{self.path}: {name} holds {size >> 20:,} MB, far more than its pixels take")
+        return f"{name} is truncated" if end > size else None
 
     def _gdal(self, name: str) -> str:
         inner = posixpath.join(self._root, name)
@@ -236,18 +246,21 @@ class Product:
         return None
 
     def _xml(self, name: str) -> ET.Element:
-        if (self._size(name) or 0) > MAX_XML_BYTES:
-            raise RasterError(f"{self.path}: {name} is past the limit of {MAX_XML_BYTES >> 20} MB")
-        with self._reporting(name):
-            if not self._zip:
-                return ET.parse(Path(self._root, name)).getroot()
-            with zipfile.ZipFile(self._zip) as archive:
-                return ET.fromstring(archive.read(posixpath.join(self._root, name)))
+        with self._reporting(name), self._open(name) as stream:
+            return parse_xml(stream)
+
+    def _open(self, name: str) -> IO[bytes]:
+        if not self._zip:
+            return Path(self._root, name).open("rb")
+        with zipfile.ZipFile(self._zip) as archive:  # which stays open as long as the member does
+            return archive.open(posixpath.join(self._root, name))
 
     @contextmanager
     def _reporting(self, name: str) -> Iterator[None]:
         try:
             yield
+        except LimitError as error:
+            raise RasterError(f"{self.path}: {name} {error}") from error
         except (ET.ParseError, *ZIP_ERRORS) as error:
             raise RasterError(f"{self.path}: {name} is truncated or damaged: {error}") from error
         except OSError as error:

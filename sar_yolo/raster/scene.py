@@ -48,8 +48,7 @@ class Scene:
         """[H, W] uint8 pixels, with fill at 0."""
         if self.unit is Unit.DISPLAY:
             values, fill = self.plane.read(*window)
-            pixels = values if values.dtype == np.uint8 else np.nan_to_num(values).clip(0, 255).astype(np.uint8)
-            return pixels if fill is None else pixels * ~fill
+            return _displayed(values) if fill is None else _displayed(values) * ~fill
         x0, y0, *_ = around = self._around(window)
         stored, step = self.plane.read(*around), sampling_step(self.scaling)
         sample = _values(*stored, np.s_[::step, ::step])
@@ -70,11 +69,11 @@ class Scene:
         """[H, W] amplitude at any gain, with 0 for fill and nothing else, in the type that is cheapest to get."""
         values, tagged = self.plane.read(*window)
         if self.unit is Unit.DISPLAY:
-            pixels = np.maximum(self.read(window), 1)
+            pixels = np.maximum(_displayed(values), 1)
         elif self.unit is Unit.AMPLITUDE and values.dtype == np.uint16 and values.max() < SATURATED:
             pixels = values
         else:
-            return np.fmax(self.amplitude(window), 0)
+            return np.fmax(to_amplitude(_values(values, tagged), self.unit), 0)
         return pixels if tagged is None else pixels * ~tagged
 
     def amplitude(self, window: Window) -> np.ndarray:
@@ -99,6 +98,10 @@ class Scene:
         for row in (rows[index] for index in rng.permutation(len(rows))):
             patches = (_values(*self.plane.read(*row[index])) for index in rng.permutation(len(row)))
             yield from islice((patch for patch in patches if not np.isnan(patch).all()), max(16 // len(rows), 2))
+
+
+def _displayed(values: np.ndarray) -> np.ndarray:
+    return values if values.dtype == np.uint8 else np.nan_to_num(values).clip(0, 255).astype(np.uint8)
 
 
 def _values(stored: np.ndarray, tagged: np.ndarray | None, part: tuple[slice, slice] = np.s_[:, :]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Turns the files, folders and globs that a user names into a list of rasters."""
 
 import glob
+import logging
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -9,6 +10,8 @@ from typing import Any, TypeVar
 
 from sar_yolo.errors import RasterError
 from sar_yolo.raster.safe import MANIFEST, folder_of, is_measurement, is_product, is_product_folder, is_zip, zipped_name
+
+log = logging.getLogger(__name__)
 
 RASTER_SUFFIXES = frozenset({".tif", ".tiff", ".png", ".jpg", ".jpeg", ".bmp", ".jp2", ".vrt"})
 
@@ -24,7 +27,11 @@ def is_raster(path: Path) -> bool:
 
 def walk(folder: Path) -> Iterator[Path]:
     """Every file below `folder` that is not hidden, in a fixed order. Links are followed, but never in a circle."""
-    for parent, folders, names in os.walk(folder, followlinks=True):
+
+    def warn(error: OSError) -> None:
+        log.warning("%s: passed over: %s", error.filename, error.strerror)
+
+    for parent, folders, names in os.walk(folder, onerror=warn, followlinks=True):
         here = Path(parent)
         trail = [step.resolve() for step in (here, *here.parents)]
         folders[:] = sorted(
@@ -38,6 +45,13 @@ def walk(folder: Path) -> Iterator[Path]:
 
 def expand(source: str | Path) -> list[Path]:
     """The rasters and products that `source` names: itself, those below a folder, or those that match a glob."""
+    try:
+        return _expand(source)
+    except OSError as error:
+        raise RasterError(f"{source}: {error.strerror}") from error
+
+
+def _expand(source: str | Path) -> list[Path]:
     path = Path(os.path.expanduser(source))  # noqa: PTH111  # which leaves a name such as `~a.tif` alone
     if path.is_file() or is_product_folder(path):
         return [path]

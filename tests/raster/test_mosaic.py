@@ -110,14 +110,23 @@ def test_an_empty_band_gives_way(tile):
     assert (amplitude(mosaic) == SPECKLE).all()
 
 
-def test_a_damaged_tile_is_named(tile, tmp_path):
+def test_an_empty_or_truncated_tile_stays_out(tile, tmp_path):
     put(tmp_path / "empty.tif", "")
     paths = [tile(*box) for box in QUARTERS]
     paths[2].write_bytes(paths[2].read_bytes()[:9000])
-    mosaic, empty = mosaics([*paths, tmp_path / "empty.tif"])
-    assert empty.name == "empty.tif"
-    with pytest.raises(RasterError, match=f"^{paths[2]}: truncated"):
-        scaled(mosaic)
+    mosaic, *alone = mosaics([*paths, tmp_path / "empty.tif"])
+    assert alone == [paths[2], tmp_path / "empty.tif"]
+    expected = SPECKLE.copy()
+    expected[:90, 130:] = np.nan
+    np.testing.assert_array_equal(amplitude(mosaic), expected)
+
+
+def test_a_tile_that_is_damaged_inside_is_named(tile):
+    paths = [tile(*box, compress="deflate") for box in QUARTERS]
+    content = paths[2].read_bytes()
+    paths[2].write_bytes(content[:20_000] + bytes(9000) + content[29_000:])
+    with pytest.raises(RasterError, match=f"^{paths[2]}: truncated or damaged"):
+        scaled(*mosaics(paths))
 
 
 def test_more_tiles_than_may_be_open_at_once(tile):

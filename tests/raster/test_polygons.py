@@ -126,6 +126,32 @@ def test_a_shapefile_that_lost_a_part(tmp_path, lost, cause):
         read_polygons(tmp_path / "a.shp")
 
 
+RING, BROKEN = [[0, 0], [1, 0], [1, 1], [0, 0]], [[5, 5], [6, "5"], [6, 6], [5, 5]]
+
+
+def beside_a_triangle(path, geometry):
+    shapes = {"type": "Polygon", "coordinates": [RING]}, geometry
+    features = [{"type": "Feature", "properties": {"type": "polygon"}, "geometry": shape} for shape in shapes]
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("kind", "coordinates"),
+    [("Polygon", [BROKEN]), ("Polygon", RING), ("Polygon", [RING, BROKEN]), ("MultiPolygon", [[RING], [BROKEN]])],
+    ids=["text", "not nested", "a hole", "a part"],
+)
+def test_a_broken_polygon_among_good_ones_is_not_dropped(tmp_path, kind, coordinates):
+    with pytest.raises(SarYoloError, match="not rings of"):
+        read_polygons(beside_a_triangle(tmp_path / "a.geojson", {"type": kind, "coordinates": coordinates}))
+
+
+@pytest.mark.parametrize("geometry", [None, {"type": "Poligon", "coordinates": [RING]}])
+def test_a_feature_without_a_geometry_is_told_of(tmp_path, caplog, geometry):
+    assert read_polygons(beside_a_triangle(tmp_path / "a.geojson", geometry)).area == 0.5
+    assert "a.geojson: no geometry can be read in 1 of its 2 features" in caplog.text
+
+
 def test_no_file_makes_gdal_fetch(tmp_path, monkeypatch):
     monkeypatch.setenv("GDAL_HTTP_TIMEOUT", "1")
     monkeypatch.setenv("no_proxy", "127.0.0.1")

@@ -177,3 +177,13 @@ def test_power_with_the_zeros_of_noise_removal_is_power(share):
     power = AMPLITUDE**2
     with open_scene((power - np.percentile(power, share)).clip(0), Scaling()) as scene:
         assert scene.unit is Unit.POWER
+
+
+def test_small_chips_that_are_mostly_ship_are_amplitude(real_data):
+    units = []
+    for path in (real_data / "opensarship/chips").glob("84AB_*.tif"):
+        for band in (1, 2):
+            with open_scene(path, Scaling(), band) as scene:
+                units.append(scene.unit)
+    assert len(units) == 50
+    assert units.count(Unit.AMPLITUDE) >= 48
