@@ -14,6 +14,7 @@ import shapely
 from sar_yolo.card import Scaling
 from sar_yolo.catalog import find_weights
 from sar_yolo.errors import RasterError, UsageError
+from sar_yolo.inference.boxes import centres
 from sar_yolo.inference.hull import chip_window, measure_hull
 from sar_yolo.inference.pipeline import search
 from sar_yolo.inference.runtime import load_runtime
@@ -155,7 +156,7 @@ class Detector:
         if place and self._land:
             with self._polygons:
                 columns[:, 3:] = np.transpose(judge_shore(scene, boxes, self._land))
-        steps = place.metres((boxes[:, :2] + boxes[:, 2:4]) / 2) if place else [np.diag([size, size])] * len(boxes)
+        steps = place.metres(centres(boxes)) if place else [np.diag([size, size])] * len(boxes)
         for row, box, metres in zip(columns, boxes[:, :4], steps, strict=True):
             window = chip_window(box, scene.shape)
             if row[4] and (hull := measure_hull(scene.amplitude(window), box - window[:2] * 2, metres)):

@@ -17,6 +17,7 @@ from sar_yolo.batch.work import Job, Outcome, WorkerDiedError, attempt, choose_d
 from sar_yolo.card import Scaling
 from sar_yolo.detector import Detector, Options, Raster
 from sar_yolo.errors import ModelError, RasterError, UsageError
+from sar_yolo.inference.boxes import centres
 from sar_yolo.output.detections import Detections, Provenance
 from sar_yolo.output.record import plain
 from sar_yolo.raster.mosaic import Mosaic, mosaics
@@ -128,8 +129,8 @@ class Run:
         if found is None:
             return Outcome(scene.name, RasterError(f"{scene.name}: its earlier result changed during the run"))
         if isinstance(scene.raster, Mosaic) and len(found):  # the file has boxes only in their tiles' pixels
-            centres = scene.raster.georeference.pixels(np.array([(ship.lon, ship.lat) for ship in found]))
-            corners = (centres - (found.boxes[:, :2] + found.boxes[:, 2:]) / 2).round()
+            in_scene = scene.raster.georeference.pixels(np.array([(ship.lon, ship.lat) for ship in found]))
+            corners = (in_scene - centres(found.boxes)).round()
             found.searches = (replace(found.searches[0], boxes=found.boxes + np.tile(corners, 2)),)
         return Outcome(scene.name, self._completed(scene, found), skipped=True)
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from sar_yolo.raster.scene import Window
+from sar_yolo.inference.boxes import centres
+from sar_yolo.raster.planes import Window
 
 LARGEST = 48  # pixels along a box; a larger one is averaged down, which also calms its speckle
 SIDELOBE = 0.3  # d pixels along its row or column, a scatterer still gives this share of its amplitude, over d
@@ -62,7 +63,7 @@ def measure_hull(amplitude: np.ndarray, box: np.ndarray, metres: np.ndarray) -> 
         return None
 
     steps = metres * zoom
-    centre = ((box[:2] + box[2:]) / 2 - (x0, y0)) / zoom - 0.5
+    centre = (centres(box) - (x0, y0)) / zoom - 0.5
     diagonal = np.hypot(*(np.hypot(*steps) * chip.shape[::-1]))
     beam = max(BEAM * np.hypot(*(np.hypot(*metres) * (box[2:] - box[:2]))), 2 * np.hypot(*steps).max())
     rows, cols = np.nonzero(chip > edge)

@@ -13,7 +13,7 @@ import numpy as np
 import shapely
 
 from sar_yolo.host import cpu_count, take_one_core
-from sar_yolo.inference.boxes import area, intersection, suppress
+from sar_yolo.inference.boxes import area, centres, intersection, suppress
 from sar_yolo.inference.looks import COLUMNS, Look, Looker, data_area
 from sar_yolo.inference.runtime import Runtime
 from sar_yolo.inference.tiles import Tile, centred_on, cover, strips
@@ -57,17 +57,16 @@ def search(
 
     def finish(pixels: Scene, boxes: np.ndarray) -> np.ndarray:
         if within is not None:
-            boxes = boxes[shapely.intersects_xy(wanted, *(boxes[:, :2] + boxes[:, 2:4]).T / 2)]
+            boxes = boxes[shapely.intersects_xy(wanted, *centres(boxes).T)]
         return np.column_stack([boxes[:, :-1], examine(pixels, boxes), boxes[:, -1]])
 
     if (zoom := runtime.card.zoom(scene.shape)) != 1:
-        pixels = read_whole(scene, zoom)
+        held = scene.held(everything := Window(0, 0, *scene.shape[::-1]))
+        pixels = read_whole(held, zoom)
         boxes = looker.run([pixels])[0]
         boxes[:, :4] *= np.tile(np.divide(scene.shape, pixels.shape)[::-1], 2)
         advance(1.0)
-        return Found(
-            finish(scene, boxes)[:, :-1], wanted.intersection(data_area(scene, Window(0, 0, *scene.shape[::-1])))
-        )
+        return Found(finish(held, boxes)[:, :-1], wanted.intersection(data_area(held, everything)))
 
     meets = shapely.intersects(wanted, shapely.box(*np.transpose([tile.core for tile in whole])))
     tiles = [tile for tile, is_wanted in zip(whole, meets, strict=True) if is_wanted]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from sar_yolo.inference.boxes import centres
 from sar_yolo.inference.hull import window_around
 from sar_yolo.raster.land import Land, LandPolygons
 from sar_yolo.raster.radiometry import Unit
@@ -36,7 +37,7 @@ def judge_shore(scene: Scene, boxes: np.ndarray, land: Land) -> Shore:
     if scene.georeference is None:
         raise ValueError("a scene with no georeference has no shore")
     starts, sizes = boxes[:, :2], boxes[:, 2:4] - boxes[:, :2]
-    lonlat = scene.georeference.locate(starts + sizes / 2)
+    lonlat = scene.georeference.locate(centres(boxes))
     near = land.is_near(lonlat)
     suspects = np.flatnonzero(near)[land.covers(lonlat[near])]
     keep = np.ones(len(boxes), bool)

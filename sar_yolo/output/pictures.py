@@ -6,9 +6,11 @@ import cv2
 import numpy as np
 import shapely
 
+from sar_yolo.inference.boxes import centres
 from sar_yolo.output.record import Origin, Search
+from sar_yolo.raster.planes import Window
 from sar_yolo.raster.radiometry import Unit
-from sar_yolo.raster.scene import Scene, Window, open_scene
+from sar_yolo.raster.scene import Scene, open_scene
 
 LARGEST_SIDE = 4096
 STRIP_PIXELS = 1 << 22
@@ -69,7 +71,7 @@ def _clipped(low: np.ndarray, high: np.ndarray, shape: tuple[int, int]) -> Windo
 
 def _surroundings(box: np.ndarray, shape: tuple[int, int]) -> Window:
     side = np.ceil(max(1.4 * (box[2:] - box[:2]).max(), SMALLEST_CROP))
-    corner = np.round((box[:2] + box[2:] - side) / 2)
+    corner = np.round(centres(box) - side / 2)
     return _clipped(corner, corner + side, shape)
 
 

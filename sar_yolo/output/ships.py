@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sar_yolo.inference.boxes import centres
 from sar_yolo.output.geometry import box_geometry
 from sar_yolo.raster.geolocation import Georeference
 
@@ -71,15 +72,15 @@ def describe(
 
     pixels = boxes[:, :4].astype(float)
     corners = pixels[:, [[0, 1], [0, 3], [2, 3], [2, 1]]]
-    centres = corners.mean(axis=1)
+    middles = centres(pixels)
     if source_at is not None:
-        for row, box, (x, y) in zip(rows, pixels, centres.tolist(), strict=True):
+        for row, box, (x, y) in zip(rows, pixels, middles.tolist(), strict=True):
             tile, offset = source_at(x, y)
             row["source"] = str(tile)
             box -= np.tile(offset, 2)
     add("x0 y0 x1 y1", pixels.round(2).tolist())
     if place is not None:
-        points = place.locate(np.concatenate([centres[:, None], corners], axis=1))
+        points = place.locate(np.concatenate([middles[:, None], corners], axis=1))
         add("lon lat", points[:, 0].round(7).tolist())
         add("geometry", [[box_geometry(ring)] for ring in points[:, 1:]])
     if hulls is not None:

@@ -2,7 +2,7 @@ import numpy as np
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from torchvision.ops import nms
+from torchvision.ops import box_iou, nms
 
 from sar_yolo.inference.boxes import suppress, vote
 
@@ -14,6 +14,22 @@ def test_suppression_equals_torchvisions(seed, count, iou):
     boxes = np.column_stack([corners, corners + rng.uniform(2, 80, (count, 2)), rng.random(count), np.full(count, iou)])
     expected = nms(torch.from_numpy(boxes[:, :4]), torch.from_numpy(boxes[:, 4]), iou)
     assert np.array_equal(suppress(boxes), boxes[expected.numpy()])
+
+
+@given(st.integers(0, 2**31), st.integers(1, 120))
+def test_merging_equals_brute_force_when_each_box_has_its_own_tolerance(seed, count):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform(0, 40, (count, 2))
+    sides, scores, tolerances = rng.uniform(20, 40, (count, 2)), rng.random(count), rng.uniform(0.3, 0.9, count)
+    boxes = np.column_stack([corners, corners + sides, scores, np.zeros(count), tolerances])
+    iou = box_iou(*[torch.from_numpy(boxes[:, :4])] * 2).numpy()
+    kept = []
+    for index in np.argsort(-scores):
+        if all(iou[better, index] <= tolerances[better] for better in kept):
+            kept.append(index)
+    weights = scores * (iou[kept] > tolerances[kept, None].clip(0.7)) * (scores <= scores[kept, None])
+    assert np.array_equal(suppress(boxes), boxes[kept])
+    np.testing.assert_allclose(vote(boxes[kept], boxes)[:, :4], weights @ boxes[:, :4] / weights.sum(1, keepdims=True))
 
 
 def test_70000_ships_each_seen_twice():
