@@ -41,7 +41,7 @@ def detect(
         weights: A `.pt`, `.onnx` or `.engine` file, or `cfar`; by default the bundled model.
         conf: The lowest score to report; by default the model's own threshold.
         device: `cpu`, or a GPU's number; by default a GPU if there is one and the job is large enough to gain.
-        band: A band's number from 1, or its name; by default cross-polarised if one is so named, else the first.
+        band: A band's number from 1, or its name; by default the model's own, a cross-polarised one, or the first.
         unit: `amplitude`, `power`, `db` or `display`; by default read from the file, or guessed from its values.
         pixel_size: Metres in a pixel, to measure hulls in rasters that have no georeferencing.
         land_mask: `auto` for the bundled map, `none`, or a file of land polygons.

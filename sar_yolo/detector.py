@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from sar_yolo.card import Scaling
+from sar_yolo.card import Card
 from sar_yolo.catalog import find_weights
+from sar_yolo.datasets.bands import band_for
 from sar_yolo.errors import RasterError, UsageError
 from sar_yolo.inference.boxes import centres
 from sar_yolo.inference.hull import chip_window, measure_hull
@@ -61,8 +62,9 @@ class Options:
         named = {"aoi": self.aoi, "land_mask": None if self.land_mask in ("auto", "none") else self.land_mask}
         return {key: Path(name).expanduser() for key, name in named.items() if name is not None}
 
-    def origin(self, raster: Raster, scaling: Scaling) -> Origin:
-        return Origin(raster, scaling, self.band, parse_unit(self.unit) if self.unit else None)
+    def origin(self, raster: Raster, card: Card) -> Origin:
+        band = band_for(raster, self.band, card.band)
+        return Origin(raster, card.scaling, band, parse_unit(self.unit) if self.unit else None)
 
 
 def check_conf(conf: float | None) -> None:
@@ -95,7 +97,7 @@ class Detector:
         self._land = load_land(options.land_mask)
         self._aoi = None if options.aoi is None else read_polygons(options.aoi)
         self._polygons = threading.Lock()  # GEOS builds a geometry's indexes on first use, unguarded
-        self.scaling = self._runtime.card.scaling
+        self.card = self._runtime.card
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -109,7 +111,7 @@ class Detector:
 
     def __call__(self, raster: Raster, progress: Callable[[float], None] = lambda share: None) -> Detections:
         options, card = self.options, self._runtime.card
-        origin = options.origin(raster, card.scaling)
+        origin = options.origin(raster, card)
         with open_scene(raster, origin.scaling, origin.band, origin.unit) as scene:
             log.info("%s: reading %s as %s", scene.plane.source, scene.plane.band, scene.unit)
             if options.pixel_size and scene.georeference:

@@ -14,7 +14,7 @@ from sar_yolo.batch.inputs import Input
 from sar_yolo.batch.paths import absolute, absolute_options, as_given
 from sar_yolo.batch.spread import Workers, spread
 from sar_yolo.batch.work import Job, Outcome, WorkerDiedError, attempt, choose_device, prepare, search_chunk
-from sar_yolo.card import Scaling
+from sar_yolo.card import Card
 from sar_yolo.detector import Detector, Options, Raster
 from sar_yolo.errors import ModelError, RasterError, UsageError
 from sar_yolo.inference.boxes import centres
@@ -28,7 +28,7 @@ class Run:
 
     provenance: Provenance
     """Known once `outcomes` has begun."""
-    _scaling: Scaling
+    _card: Card
 
     def __init__(
         self,
@@ -65,13 +65,13 @@ class Run:
         # An archive's scenes are searched apart even in one job, so that a crash costs only one of them.
         if self._scheduler is None and (len(self.scenes) < 2 or (self._jobs == 1 and folder is None)):
             detector = Detector(choose_device(self._options, size))
-            self.provenance, self._scaling = detector.provenance, detector.scaling
+            self.provenance, self._card = detector.provenance, detector.card
             yield from self._in_order(partial(_search_here, detector, progress), folder, progress)
             return
         with closing(self._workers()) as workers:
             job = Job(absolute_options(self._options) if self._scheduler else self._options)
             try:
-                job, made, self._scaling = workers.submit(partial(prepare, job, size)).result()
+                job, made, self._card = workers.submit(partial(prepare, job, size)).result()
             except WorkerDiedError as error:
                 raise ModelError(f"the process that loaded the model died ({error})") from error
             given = {key: getattr(self._options, key) for key in self._options.polygon_files}
@@ -135,7 +135,7 @@ class Run:
         return Outcome(scene.name, self._completed(scene, found), skipped=True)
 
     def _completed(self, scene: Input, found: Detections) -> Detections:
-        origin = self._options.origin(scene.raster, self._scaling)
+        origin = self._options.origin(scene.raster, self._card)
         search = replace(found.searches[0], fingerprint=scene.fingerprint, origin=origin)
         return Detections(found, [search], self.provenance)
 

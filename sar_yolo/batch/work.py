@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from sar_yolo.card import Scaling
+from sar_yolo.card import Card
 from sar_yolo.detector import Detector, Options, Raster
 from sar_yolo.errors import RasterError, SarYoloError
 from sar_yolo.inference.runtime import default_device
@@ -57,10 +57,10 @@ def choose_device(options: Options, size: int) -> Options:
     return options if options.device is not None else replace(options, device=default_device(options.weights, size))
 
 
-def prepare(job: Job, size: int) -> tuple[Job, Provenance, Scaling]:
+def prepare(job: Job, size: int) -> tuple[Job, Provenance, Card]:
     """Settle the device and load the model. Raises what would fail every scene."""
     job = replace(job, options=choose_device(job.options, size))
-    return job, job.detector.provenance, job.detector.scaling
+    return job, job.detector.provenance, job.detector.card
 
 
 def attempt(

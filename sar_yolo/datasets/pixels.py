@@ -10,7 +10,8 @@ import numpy as np
 from sar_yolo.card import Scaling
 from sar_yolo.datasets.samples import Sample
 from sar_yolo.errors import OutputError
-from sar_yolo.raster.scene import Window, open_scene
+from sar_yolo.raster.planes import Window
+from sar_yolo.raster.scene import open_scene
 
 BLOCK = 2048
 MAX_BYTES_IN_MEMORY = 2 << 30  # more than this is kept in a temporary file

@@ -34,8 +34,6 @@ def read_voc(path: Path, image: Path) -> Record:
 
 def _parse(path: Path) -> ET.Element:
     content = read_label_file(path)
-    if b"<!ENTITY" in content.replace(b"\0", b""):  # in UTF-16 too
-        raise DataError(f"{path}: refused, as it declares XML entities, which can expand to gigabytes")
     try:
         if declared := DECLARED_ENCODING.match(content):  # expat cannot read GBK, which Chinese labelling tools write
             content = content.replace(declared[1], b"utf-8", 1).decode(declared[1].decode()).encode()

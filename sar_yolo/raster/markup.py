@@ -19,11 +19,12 @@ def read_xml(stream: IO[bytes]) -> bytes:
         raise LimitError(f"is past the limit of {MAX_XML_BYTES >> 20} MB for XML")
     if text.count(b"<") + text.count(b"=") > MAX_XML_ITEMS:
         raise LimitError(f"is past the limit of {MAX_XML_ITEMS:,} XML tags and attributes")
+    if b"<!ENTITY" in text.replace(b"\0", b""):  # in UTF-16 too
+        raise LimitError("is refused, as it declares XML entities, which can expand to gigabytes")
     return text
 
 
 def parse_xml(stream: IO[bytes]) -> ET.Element:
-    """expat opens nothing that an entity names, and stops entities that grow a file a hundredfold."""
     level = [root := ET.fromstring(read_xml(stream))]
     for _ in range(MAX_XML_DEPTH):
         level = [child for node in level for child in node]

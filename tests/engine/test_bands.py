@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import put, scaled, scenes, write_dataset, write_raster
 
-from sar_yolo import SARYOLO
+from sar_yolo import SARYOLO, detect
 from sar_yolo.errors import RasterError, UsageError
 from sar_yolo.inference.runtime import load_runtime
 
@@ -31,6 +31,10 @@ def test_a_model_keeps_to_the_band_that_it_was_trained_on(cli, tmp_path, trained
     model = SARYOLO(SARYOLO("run/weights/best.pt").export())
     assert model.val(dual).box.map50 > 0.8
     assert model.val(dual, band="VH").box.map50 < 0.1
+    pair = [dual / "JPEGImages/001.tif", dual / "JPEGImages/002.tif"]
+    named = detect(pair, weights=model.model, band="VV").boxes
+    assert len(named) > len(detect(pair, weights=model.model, band="VH"))
+    np.testing.assert_array_equal(detect(pair, weights=model.model).boxes, named)
     single = write_raster(tmp_path / "single.tif", IMAGES[0][2])  # with no band of that name
     for result in model.predict([dual / "JPEGImages/001.tif", single]):
         np.testing.assert_array_equal(result.orig_img[..., 0], scaled(single))
