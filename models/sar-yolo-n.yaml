@@ -36,12 +36,11 @@ recipe: # training settings for each scale; `key=value` overrides them
     optimizer: Muon
     lr0: 0.008
     cls: 1.0
-    clutter: 9
-    gain: 0.4
-    gamma: 0.3
-    rotate: 0.45
-    shrink: 0.1
-    paste: 0.3
+    focus: 0.8
+    scale: 0.25
+    rotate: 0.2
+    shrink: 0.05
+    paste: 0.15
     scenery: 0.2
     ramp: 20
-    mine: 0.15
+    mine: 0.1

@@ -134,6 +134,11 @@ def transfer(source: Network, target: Network) -> tuple[int, int, float]:
     if source.yaml["channels"] > target.yaml["channels"]:  # summed filters answer to grey as they did before
         first = next(iter(offered))
         offered[first] = offered[first].sum(dim=1, keepdim=True)
+    if source.head.nc == 1:  # every class starts as the one that is known
+        classes, branch = target.head.nc, f"model.{target.head.i}.cv3."
+        for name in wanted.keys() & offered.keys():
+            if name.startswith(branch) and len(wanted[name]) == len(offered[name]) * classes:
+                offered[name] = offered[name].repeat_interleave(classes, 0)
     fitting = {name: value for name, value in offered.items() if name in wanted and value.shape == wanted[name].shape}
     target.load_state_dict(fitting, strict=False)
     values = [sum(tensor.numel() for tensor in group.values()) for group in (fitting, wanted)]
