@@ -13,7 +13,6 @@ import shapely
 
 from sar_yolo.card import Card
 from sar_yolo.catalog import find_weights
-from sar_yolo.datasets.bands import band_for
 from sar_yolo.errors import RasterError, UsageError
 from sar_yolo.inference.boxes import centres
 from sar_yolo.inference.hull import chip_window, measure_hull
@@ -24,6 +23,7 @@ from sar_yolo.output.detections import Detections
 from sar_yolo.output.geometry import footprint, polygons
 from sar_yolo.output.record import Origin, Provenance, Search
 from sar_yolo.output.ships import describe
+from sar_yolo.raster.bands import prefer
 from sar_yolo.raster.land import load_land
 from sar_yolo.raster.mosaic import Mosaic
 from sar_yolo.raster.polygons import SIDECARS, area_in_pixels, read_polygons
@@ -63,7 +63,7 @@ class Options:
         return {key: Path(name).expanduser() for key, name in named.items() if name is not None}
 
     def origin(self, raster: Raster, card: Card) -> Origin:
-        band = band_for(raster, self.band, card.band)
+        band = prefer(card.band) if self.band is None else self.band
         return Origin(raster, card.scaling, band, parse_unit(self.unit) if self.unit else None)
 
 

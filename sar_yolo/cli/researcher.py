@@ -1,6 +1,5 @@
 """`train`, `val` and `export`."""
 
-import gc
 import json
 import shlex
 from pathlib import Path
@@ -13,6 +12,7 @@ from sar_yolo.cli.console import say, table
 from sar_yolo.cli.options import DATA_HELP, Device, Settings, Weights
 from sar_yolo.errors import UsageError
 from sar_yolo.files import check_writable, unused_path, write_atomically
+from sar_yolo.host import loading_for_good
 
 if TYPE_CHECKING:
     from sar_yolo.datasets.scoring import Scores
@@ -89,13 +89,8 @@ def export(
 
 
 def _open(model: str | Path) -> "SARYOLO":
-    """Torch's modules are never garbage. Searching them for it, as they load and at exit, takes about a second."""
-    gc.disable()
-    try:
+    with loading_for_good():
         from sar_yolo.engine.model import SARYOLO
-    finally:
-        gc.freeze()
-        gc.enable()
     return SARYOLO(model)
 
 

@@ -29,6 +29,9 @@ class Dataset:
     band: int | str | None = None
     """The band that was chosen, if one was."""
 
+    def samples(self) -> list[Sample]:
+        return [sample for samples in self.splits.values() for sample in samples]
+
 
 def load_dataset(data: str | Path, band: int | str | None = None) -> Dataset:
     """`band` replaces that of a data YAML."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sar_yolo.errors import DataError, suggest
+from sar_yolo.raster.bands import Band
 from sar_yolo.raster.opening import open_dataset
 from sar_yolo.raster.radiometry import Unit
 
@@ -50,7 +51,7 @@ class Sample:
     classes: np.ndarray
     crowd: np.ndarray
     """COCO's regions of many objects: neither trained on nor counted in a score."""
-    band: int | str | None = None
+    band: Band = None
     unit: Unit | None = None
     polygons: Mapping[int, np.ndarray] = field(default_factory=dict)
     """[K, 2] pixel positions around those objects that have them, by the index of their box."""

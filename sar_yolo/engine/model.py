@@ -14,7 +14,7 @@ from ultralytics.utils import LOGGER
 
 from sar_yolo.api import Source, gather
 from sar_yolo.catalog import CFAR, DEFAULT_MODEL, EXPORTS, MODELS, find_model, find_source
-from sar_yolo.datasets.bands import band_for, on_band
+from sar_yolo.datasets.bands import on_band
 from sar_yolo.datasets.dataset import load_dataset
 from sar_yolo.detector import check_conf
 from sar_yolo.engine import runs
@@ -31,6 +31,7 @@ from sar_yolo.inference.runtime import Runtime, load_runtime
 from sar_yolo.inference.torch_runtime import fastest_runtime
 from sar_yolo.nn.checkpoint import Checkpoint, save_checkpoint
 from sar_yolo.nn.network import Network
+from sar_yolo.raster.bands import prefer
 from sar_yolo.raster.radiometry import parse_unit
 from sar_yolo.raster.scene import open_scene, read_whole
 
@@ -127,7 +128,8 @@ class SARYOLO(Model):
         if plot:
             plots.check_name(Path(plot))
         runtime = self._runtime(device)
-        dataset = on_band(load_dataset(data or self.trainer.args.data[0], band), runtime.card.band)
+        dataset = load_dataset(data or self.trainer.args.data[0], band)
+        dataset = on_band(dataset, runtime.card.band if band is None else None)
         with ultralytics_on_stderr():
             validator = SarValidator(_callbacks=self.callbacks)
             self.metrics = validator.score(runtime, dataset, [split] if isinstance(split, str) else split, conf)
@@ -154,7 +156,7 @@ class SARYOLO(Model):
         card = runtime.card
 
         def run(raster: Path | np.ndarray) -> Results:
-            chosen = band_for(raster, band, card.band)
+            chosen = prefer(card.band) if band is None else band
             with open_scene(raster, card.scaling, chosen, parse_unit(unit) if unit else None) as scene:
                 boxes = search(scene, runtime, card.threshold if conf is None else conf).boxes
                 picture = np.repeat(read_whole(scene)[..., None], 3, axis=2)

@@ -1,7 +1,7 @@
 """A run's folder: claiming a new one, and picking up an unfinished one."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -96,5 +96,7 @@ def resumed_settings(folder: Path, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    """A setting as it reads back from YAML, whatever the case of its letters."""
+    """A setting as it reads back from YAML, whatever the case of its letters, and whether a number is text."""
+    with suppress(ValueError, TypeError):
+        return float(value)
     return value.lower() if isinstance(value, str) else list(value) if isinstance(value, tuple) else value

@@ -19,7 +19,7 @@ from ultralytics.utils.ops import make_divisible
 from ultralytics.utils.plotting import plot_results
 from ultralytics.utils.torch_utils import init_seeds, parse_device, unwrap_model
 
-from sar_yolo.datasets.bands import on_band
+from sar_yolo.datasets.bands import chosen_band, on_band
 from sar_yolo.datasets.crops import Augmentation, Crops
 from sar_yolo.datasets.dataset import load_dataset
 from sar_yolo.datasets.splits import prepare_training
@@ -65,8 +65,8 @@ class SarTrainer(DetectionTrainer):
         given = self._stored.network if self._stored else read_blueprint(model)
         source = None if self._stored else starting_weights(model, given, settings["pretrained"])
         datasets = [load_dataset(path, settings["band"]) for path in settings["data"]]
-        chosen = {str(dataset.band) for dataset in datasets if dataset.band is not None}
-        band = chosen.pop() if len(chosen) == 1 and not self._stored else given.card.band
+        chosen = set(map(chosen_band, datasets)) - {None} or {(source or given).card.band}
+        band = chosen.pop() if len(chosen) == 1 else None
         datasets = [on_band(dataset, band) for dataset in datasets]
         self._data = prepare_training(datasets, given.card.scaling, settings["fraction"])
         if self._stored and self._stored.training and self._stored.training["data"] != self._data.digest():

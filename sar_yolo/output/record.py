@@ -11,6 +11,7 @@ import numpy as np
 
 from sar_yolo.card import Scaling
 from sar_yolo.output.ships import Ship
+from sar_yolo.raster.bands import Band
 from sar_yolo.raster.mosaic import Mosaic
 from sar_yolo.raster.radiometry import Unit
 from sar_yolo.version import __version__
@@ -44,7 +45,7 @@ class Origin:
 
     raster: Path | Mosaic | np.ndarray
     scaling: Scaling
-    band: int | str | None = None
+    band: Band = None
     unit: Unit | None = None
 
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -31,8 +32,7 @@ GDAL_OPTIONS = {
     "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
 }
 
-# Only for files that are opened here. `catch_warnings` round each would not be safe in threads.
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=__name__)
+_filters = threading.Lock()  # `catch_warnings` swaps a global
 
 
 @contextmanager
@@ -64,7 +64,8 @@ def open_file(path: Path) -> DatasetReader:
 def open_with(name: str | Path, drivers: list[str]) -> DatasetReader:
     """Open a name that GDAL knows, with no driver but `drivers`."""
     try:
-        dataset = DatasetReader(name, driver=drivers)
+        with _filters, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+            dataset = DatasetReader(name, driver=drivers)
     except UnicodeError as error:
         raise RasterError(f"{name}: GDAL cannot open a name that is not UTF-8") from error
     if excess := _excess(dataset):
@@ -98,8 +99,9 @@ def _open(path: Path, sidecars: Iterable[str] = MASKS) -> DatasetReader:
         raise RasterError(f"{path}: no such file")
     if path.stat().st_size == 0:
         raise RasterError(f"{path}: the file is empty")
-    for name in filter(os.path.isfile, (f"{path}{end}" for end in sidecars)):
-        _check_source(Path(name))
+    for sidecar in map(Path, filter(os.path.isfile, (f"{path}{end}" for end in sidecars))):
+        if sidecar.stat().st_size:
+            _check_source(sidecar)
     try:
         with suppress(OSError), Path(f"{path}.aux.xml").open("rb") as stream:
             read_xml(stream)

@@ -90,8 +90,10 @@ def guess_unit(patches: Iterable[np.ndarray]) -> Unit:
     if not blocks:
         return Unit.AMPLITUDE
     ranked = np.sort(blocks)  # NaN sorts last. Noise removal scatters zeros, which pass for fill, all over a scene.
-    ranks = np.outer((~np.isnan(ranked)).sum(axis=1) - 1, [0.1, 0.5, 0.9]).round().astype(int)
-    low, middle, high = np.take_along_axis(ranked, ranks, axis=1).T
+    # Hazen's quantiles, as rounded ranks would bias the skew. `nanquantile` would loop over the blocks in Python.
+    ranks = np.outer((~np.isnan(ranked)).sum(axis=1), [0.1, 0.5, 0.9]) - 0.5
+    below, above = (np.take_along_axis(ranked, whole.astype(int), axis=1) for whole in (ranks, np.ceil(ranks)))
+    low, middle, high = (below + (above - below) * (ranks % 1)).T
     varied = (high > low) & (middle != 0)
     if not varied.any():
         return Unit.AMPLITUDE

@@ -19,7 +19,7 @@ from rasterio.errors import RasterioError
 from rasterio.io import DatasetReader
 
 from sar_yolo.errors import RasterError
-from sar_yolo.raster.bands import rank_bands
+from sar_yolo.raster.bands import Band, rank_bands
 from sar_yolo.raster.geolocation import Georeference
 from sar_yolo.raster.heights import at_water_level
 from sar_yolo.raster.markup import LimitError, parse_xml, read_xml
@@ -96,7 +96,7 @@ def _end_of_pixels(tiff: DatasetReader) -> int:
 class Product:
     """A GRD product in which every part of the wanted polarisations is present."""
 
-    def __init__(self, path: Path, band: int | str | None) -> None:
+    def __init__(self, path: Path, band: Band) -> None:
         self.path = path
         self._zip = path if is_zip(path) else None
         with self._reporting("the zip"):

@@ -12,7 +12,7 @@ import rasterio
 
 from sar_yolo.card import Scaling
 from sar_yolo.errors import RasterError
-from sar_yolo.raster.bands import rank_bands
+from sar_yolo.raster.bands import Band, Preferred, rank_bands
 from sar_yolo.raster.geolocation import Georeference
 from sar_yolo.raster.mosaic import Mosaic, MosaicPlane, Tiles
 from sar_yolo.raster.opening import GDAL_OPTIONS, open_dataset, reading
@@ -117,7 +117,7 @@ def _values(stored: np.ndarray, tagged: np.ndarray | None, part: tuple[slice, sl
 
 @contextmanager
 def open_scene(
-    source: Path | Mosaic | np.ndarray, scaling: Scaling, band: int | str | None = None, unit: Unit | None = None
+    source: Path | Mosaic | np.ndarray, scaling: Scaling, band: Band = None, unit: Unit | None = None
 ) -> Iterator[Scene]:
     """Open a raster file, a SAFE product, a mosaic, or an array of shape [H, W], [bands, H, W] or [H, W, bands]."""
     if isinstance(source, np.ndarray):
@@ -144,9 +144,12 @@ def open_scene(
             yield Scene(plane, scaling, unit, Georeference.of(dataset), acquisition_time(dataset.tags()))
 
 
-def _choices(names: Sequence[str | None], band: int | str | None, source: str) -> list[int | str | None]:
+def _choices(names: Sequence[str | None], band: Band, source: str) -> list[int | str | None]:
     """What to ask a plane for, in turn. The first stays as the user left it, so that colours are read as grey."""
-    return [band, *rank_bands(names, band, source)[1:]]
+    best, *others = rank_bands(names, band, source)
+    if isinstance(band, Preferred):
+        band = best if band.among(names) else band.otherwise
+    return [band, *others]
 
 
 def _first_with_data(open_plane: Callable[[Choice], Plane], choices: Sequence[Choice]) -> Plane:

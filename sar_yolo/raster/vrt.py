@@ -13,6 +13,8 @@ from sar_yolo.raster.markup import LimitError, parse_xml
 NAMES_A_FILE = re.compile(
     r"source(filename|dataset)|dempath|[xy]_dataset|\w+_dataset_filename\w*|overview_file|root_path"
 )
+# Other metadata of a plain VRT is only carried along. A transformer's is acted on.
+METADATA_OPENED = ("overview_file",)
 REMOTE_CRS = re.compile(r"[^\[{]*://")  # an address inside WKT or JSON is only a citation
 
 
@@ -45,10 +47,16 @@ def _settings(root: ET.Element) -> Iterator[tuple[str, str, bool]]:
 
     GDAL takes an attribute for an element, and an item's key from its first attribute, whatever that is called.
     """
+    has_transformer = any(_tag(node).endswith("transformer") for node in root.iter())
     for node in root.iter():
         attributes = [(key.lower(), value) for key, value in node.attrib.items()]
         yield from ((key, value, False) for key, value in attributes)
-        tag, text = node.tag.rpartition("}")[2].lower(), node.text or ""
+        tag, text = _tag(node), node.text or ""
         is_item = tag in ("mdi", "ooi", "argument")
         for key in [value.lower() for _, value in attributes] if is_item else [tag]:
-            yield key, text, ("relativetovrt", "1") in attributes
+            if tag != "mdi" or has_transformer or key in METADATA_OPENED:
+                yield key, text, ("relativetovrt", "1") in attributes
+
+
+def _tag(node: ET.Element) -> str:
+    return node.tag.rpartition("}")[2].lower()

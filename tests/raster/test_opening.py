@@ -174,6 +174,23 @@ def test_a_warped_vrt_and_the_sidecars_that_gdal_writes_are_read(tmp_path):
     assert (scaled(tmp_path / "a.vrt") == PIXELS * (PIXELS > 9)).all()
 
 
+def test_leftover_metadata_and_empty_sidecars_do_no_harm(tmp_path):
+    path = write_scene(tmp_path / "a.tif", PIXELS)
+    with rasterio.open(path, "r+") as dataset:
+        dataset.update_tags(SourceFilename="product.zip")
+        dataset.update_tags(ns="GEOLOCATION", X_DATASET='NETCDF:"a.nc":lon')
+    copy(path, tmp_path / "a.vrt", driver="VRT")
+    for name in ("a.tif.msk", "a.tif.ovr"):
+        put(tmp_path / name, "")
+    assert (scaled(tmp_path / "a.vrt") == PIXELS).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_raster_with_no_georeference_gives_no_python_warning(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), PIXELS)
+    assert (scaled(tmp_path / "a.png") == PIXELS).all()
+
+
 def test_a_vrt_of_itself_is_refused(tmp_path):
     put(tmp_path / "a.vrt", vrt("a.vrt"))
     with pytest.raises(RasterError, match="nested past the limit"):
