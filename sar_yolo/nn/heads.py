@@ -111,10 +111,15 @@ class Head(Detect):
             self.register_buffer(f"cell{level}", rows, persistent=False)  # made in `forward`, it would stall a GPU
 
 
+def _cell_centres(x: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    """The [H, W] columns and rows of the middles of the cells of the map `x`."""
+    ys, xs = (torch.arange(x.shape[axis], device=x.device).float() + 0.5 for axis in (2, 3))
+    return torch.meshgrid(ys, xs, indexing="ij")[::-1]
+
+
 def _anchors(x: torch.Tensor, stride: float, cell: torch.Tensor) -> torch.Tensor:
     """[H × W × shapes, 5]: the [shapes, 5] anchors of one `cell`, moved to the centre of each cell of the map `x`."""
-    ys, xs = ((torch.arange(x.shape[axis], device=x.device).float() + 0.5) * stride for axis in (2, 3))
-    centres = torch.stack(torch.meshgrid(ys, xs, indexing="ij")[::-1], -1).reshape(-1, 1, 2)
+    centres = torch.stack(_cell_centres(x), -1).reshape(-1, 1, 2) * stride
     return (nn.functional.pad(centres, (0, 3)) + cell).reshape(-1, 5)
 
 
@@ -178,24 +183,37 @@ class DepthwiseDetect(Detect):
 
 
 class DeployedDetect(nn.Module):
-    """A stock head for prediction. Its own `forward` decodes in the input's precision, and makes anchors on the CPU."""
+    """An anchor-free head for prediction, with its anchors along the last axis, where a CPU is fastest.
 
-    cells: torch.Tensor
+    A stock head's own `forward` decodes in the input's precision, and makes anchors on the CPU.
+    """
 
     def __init__(self, head: Detect) -> None:
         super().__init__()
         self.i, self.f, self.steps = head.i, head.f, head.stride.tolist()
-        self.cv2, self.cv3, self.bins = head.cv2, head.cv3, head.reg_max
-        self.register_buffer("cells", nn.functional.pad(head.stride[:, None, None], (4, 0)), persistent=False)
+        self.bins = head.bins if isinstance(head, Head) else head.reg_max
+        common = int(isinstance(head, Head) and head.shared)
+        self.towers = nn.ModuleList(nn.Sequential(*[*branch.children()][:common]) for branch in head.cv2)
+        self.cv2 = nn.ModuleList(nn.Sequential(*[*branch.children()][common:]) for branch in head.cv2)
+        self.cv3 = head.cv3
+
+    @staticmethod
+    def suits(head: Detect) -> bool:
+        """Whether the head's scores are plain sigmoids, and it has no other output."""
+        is_plain = isinstance(head, LightDetect) and not head.extras and head.parts.cls_loss != "softmax"
+        return is_plain or not isinstance(head, Head)
 
     def forward(self, maps: list[torch.Tensor]) -> torch.Tensor:
-        boxes, classes = (
-            torch.cat([branch(x).flatten(2) for branch, x in zip(branches, maps, strict=True)], 2).float()
-            for branches in (self.cv2, self.cv3)
-        )
-        anchors = torch.cat([_anchors(x, self.steps[i], self.cells[i]) for i, x in enumerate(maps)]).T[None]
-        sides = _expectation(boxes, self.bins) if self.bins > 1 else boxes
-        return torch.cat([dist2bbox(sides * anchors[:, 4:], anchors[:, :2], dim=1), classes.sigmoid()], 1)
+        levels = []
+        for x, tower, box_branch, class_branch, stride in zip(
+            maps, self.towers, self.cv2, self.cv3, self.steps, strict=True
+        ):
+            features = tower(x)
+            boxes, classes = (branch(features).flatten(2).float() for branch in (box_branch, class_branch))
+            sides = _expectation(boxes, self.bins) if self.bins > 1 else boxes
+            centres = torch.stack(_cell_centres(x)).flatten(1)[None]
+            levels.append(torch.cat([dist2bbox(sides, centres, dim=1) * stride, classes.sigmoid()], 1))
+        return torch.cat(levels, 2)
 
 
 def _expectation(logits: torch.Tensor, bins: int) -> torch.Tensor:

@@ -96,7 +96,7 @@ class Deployed(nn.Module):
             if isinstance(layer, Decompose):
                 layer.twin = layer.decoder = None  # type: ignore[assignment]
         self.network.fuse(verbose=False).requires_grad_(False)
-        if not isinstance(self.network.head, Head):
+        if DeployedDetect.suits(self.network.head):
             self.network.model[-1] = DeployedDetect(self.network.head)
         self.network.head.export = True
         for layer in (*self.network.model[:-1], *self.network.head.children()):
