@@ -38,9 +38,11 @@ recipe: # training settings for each scale; `key=value` overrides them
     cls: 1.0
     focus: 0.8
     scale: 0.25
-    rotate: 0.2
+    transpose: 0.1 # ships smear along one axis, and labels follow that
+    rotate: 0.1
     shrink: 0.05
     paste: 0.15
     scenery: 0.2
     ramp: 20
     mine: 0.1
+    finish: 0.3

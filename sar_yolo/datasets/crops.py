@@ -1,7 +1,8 @@
 """Training crops at the images' own resolution, with augmentation that suits radar."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -15,6 +16,8 @@ from sar_yolo.datasets.scenery import Scenery
 
 MIN_VISIBLE = 0.3  # an object with less of its outline in the crop is background
 ASPECT = 0.3  # the stretch of one axis against the other, as a share of `scale`
+DISTORTIONS = ("clutter", "scale", "transpose", "gain", "gamma", "speckle", "rotate", "shrink", "paste")
+GENTLE = 0.35  # what is left of each as a run finishes
 
 
 @dataclass(frozen=True)
@@ -75,18 +78,31 @@ class Crops:
         self._seas: list[float] = []
         self._ships: list[Cutout] = []
         self._lands: list[np.ndarray] = []
-        emphasis = np.ones(len(items))
+        self._is_cluttered = np.zeros(len(items), bool)
         for index, item in enumerate(items):
             overview = Overview.of(item)
             self._seas.append(overview.sea)
-            emphasis[index] += augmentation.clutter * overview.is_cluttered
+            self._is_cluttered[index] = overview.is_cluttered
             if augmentation.paste or augmentation.scenery:
                 self._ships += cut_ships(item, self._outlines[index], overview.sea)
                 self._lands += cut_land(item, overview)
         counts = np.array([np.count_nonzero(~item.sample.crowd) for item in items])
         # A crop holds several of a crowded image's objects, so its draws grow more slowly than their number.
-        self._around_object = np.cumsum(emphasis * counts**0.5)
-        self._anywhere = np.cumsum(emphasis * crops)
+        self._draws = np.array([counts**0.5, crops])
+        self._weigh()
+
+    def _weigh(self) -> None:
+        emphasis = 1 + self.augmentation.clutter * self._is_cluttered
+        self._around_object, self._anywhere = np.cumsum(emphasis * self._draws, axis=1)
+
+    def gentler(self) -> "Crops":
+        """The same supply, closer to the images as they are. Simulated crops stay, or what they taught would fade."""
+        other = copy(self)
+        other.augmentation = replace(
+            self.augmentation, **{name: GENTLE * getattr(self.augmentation, name) for name in DISTORTIONS}
+        )
+        other._weigh()
+        return other
 
     def __len__(self) -> int:
         return self._length

@@ -4,13 +4,14 @@ The ships are real ones, shrunk and faded. Amplitudes are relative to the sea un
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 import cv2
 import numpy as np
 
 from sar_yolo.datasets.cutouts import Cutout, rotation
 from sar_yolo.datasets.pasting import berths
+from sar_yolo.raster.simulation import smooth_noise
 
 LOOKS = (1, 2, 4, 4, 5, 5, 9, 20)
 SPECKLE_SIDE = 384
@@ -32,6 +33,7 @@ class Scenery:
 
     def __init__(self, size: int, rng: np.random.Generator) -> None:
         self.size, self.rng = size, rng
+        self._field = partial(smooth_noise, rng, (size, size))
         kind = int(rng.integers(3 * len(LOOKS)))
         self.speckle = self._window(_speckle(kind))
         self.tail = 1 + 2.3 / LOOKS[kind % len(LOOKS)] ** 0.5  # about the brightest speckle in a crop
@@ -48,6 +50,7 @@ class Scenery:
         if ashore.any():
             ground = np.where(ashore, self._land(lands, wet) * (1 if ashore.all() else rng.uniform(1.2, 4)), ground)
         has_data = self._swath() if rng.random() < 0.2 else np.ones((size, size), bool)
+        has_data = has_data.T if rng.random() < 0.5 else has_data
         power = np.square(ground * self.speckle)
 
         boxes, classes = [], []
@@ -77,12 +80,6 @@ class Scenery:
     def _between(self, low: float, high: float) -> float:
         """Even on a log scale."""
         return float(low * (high / low) ** self.rng.random())
-
-    def _field(self, grain: float, stretch: float = 1) -> np.ndarray:
-        """Smooth noise with features about `grain` pixels across."""
-        shape = int(self.size / grain) + 2, int(self.size / grain / stretch) + 2
-        noise = self.rng.standard_normal(shape, np.float32)
-        return cv2.resize(noise, (self.size, self.size), interpolation=cv2.INTER_CUBIC)
 
     def _window(self, texture: np.ndarray) -> np.ndarray:
         """A random part of `texture`, mirrored where that is too small."""
@@ -146,9 +143,12 @@ class Scenery:
         return np.sqrt(np.exp(2 * log) + cv2.GaussianBlur(walls, (0, 0), rng.uniform(0.6, 1.2)))
 
     def _swath(self) -> np.ndarray:
-        """Where there is data: in small chips, or beside a straight, stepped or ragged edge."""
+        """Where there is data: in thin strips, in small chips, or beside a straight, stepped or ragged edge."""
         rng = self.rng
         steps = np.arange(self.size)
+        if rng.random() < 0.25:
+            strips = (steps + rng.integers(64)) % rng.integers(48, 128) < self._between(1, 16)
+            return np.tile(strips, (self.size, 1))
         if rng.random() < 0.4:
             chip = steps % (side := rng.choice([64, 96])) < side - rng.integers(6, 32)
             return chip & chip[:, None]

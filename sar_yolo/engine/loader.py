@@ -1,18 +1,33 @@
 """Batches training crops as Ultralytics' loss expects them."""
 
 from collections.abc import Iterator
-from typing import Any, cast
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader, Sampler
+from torch.utils.data import DataLoader, Dataset, Sampler
 from ultralytics.utils.ops import xyxy2xywh
 
 from sar_yolo.datasets.crops import Crop, Crops
 from sar_yolo.host import cpu_count
 
+Key = tuple[int, int, bool]
 
-class EpochSampler(Sampler[tuple[int, int]]):
+
+class Supply(Dataset[Crop]):
+    """Crops by their key and whether the run is finishing, which a loader's workers can learn in no other way."""
+
+    def __init__(self, crops: Crops) -> None:
+        self.crops, self._gentle = crops, crops.gentler()
+
+    def __len__(self) -> int:
+        return len(self.crops)
+
+    def __getitem__(self, key: Key) -> Crop:
+        place, look, finishing = key
+        return (self._gentle if finishing else self.crops)[place, look]
+
+
+class EpochSampler(Sampler[Key]):
     """Keys of crops that no other epoch or process gets, in whole batches, so that a resumed run sees fresh crops.
 
     The share `mine` of an epoch takes another look at the places of the last epoch's worst false alarms.
@@ -22,6 +37,7 @@ class EpochSampler(Sampler[tuple[int, int]]):
         self._length = -(-crops // (batch * processes)) * batch
         self._rank, self._processes, self._epoch, self._mined = rank, processes, 0, int(mine * self._length)
         self._worst: list[int] = []
+        self.finishing = False
         self.alarms: list[tuple[torch.Tensor, torch.Tensor]] = []
         """For each batch of this epoch, its places and the highest score on the background of each."""
 
@@ -36,11 +52,11 @@ class EpochSampler(Sampler[tuple[int, int]]):
     def __len__(self) -> int:
         return self._length
 
-    def __iter__(self) -> Iterator[tuple[int, int]]:
+    def __iter__(self) -> Iterator[Key]:
         start = (self._epoch * self._processes + self._rank) * self._length
         looks = range(start, start + self._length)
         again = dict(zip(np.random.default_rng(start).permutation(looks).tolist(), self._worst, strict=False))
-        return ((again.get(look, look), look) for look in looks)
+        return ((again.get(look, look), look, self.finishing) for look in looks)
 
 
 def collate(crops: list[Crop]) -> dict[str, torch.Tensor]:
@@ -61,7 +77,7 @@ def build_loader(
     # On a CPU the network needs the cores more: cutting crops is a small share of a step.
     workers = min(workers, cpu_count() // (4 if device.type == "cpu" else processes))
     return DataLoader(
-        cast(Any, crops),
+        Supply(crops),
         batch_size=batch,
         sampler=EpochSampler(len(crops), batch, rank, processes, mine),
         collate_fn=collate,

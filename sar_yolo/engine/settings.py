@@ -15,6 +15,7 @@ from sar_yolo.nn.spec import Scale
 OURS: dict[str, Any] = {
     **asdict(Augmentation()),
     "mine": 0.0,  # the share of each epoch that looks again at the last one's worst false alarms
+    "finish": 0.0,  # the last share of the run, whose crops are less distorted
     "band": None,  # by name or number, in place of a data YAML's
     "size": None,  # the YAML's scale
     "resize": False,  # resize whole images to `imgsz`, as the YOLO papers do, and not crop them at their own resolution
@@ -40,7 +41,7 @@ TRAIN: dict[str, Any] = {
 OPTIMIZERS = ("Muon", "SGD", "MuSGD", "Adam", "AdamW", "Adamax", "NAdam", "RAdam", "RMSprop")
 SHARES = (
     "scale", "focus", "fliplr", "flipud", "transpose", "speckle", "rotate", "shrink", "paste", "scenery", "mine",
-    "hold", "fraction",
+    "finish", "hold", "fraction",
 )  # fmt: skip
 POSITIVE = ("epochs", "time", "lr0", "fraction")
 WHOLE = ("imgsz", "batch", "nbs", "iterations")

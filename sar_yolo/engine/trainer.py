@@ -211,6 +211,7 @@ class SarTrainer(DetectionTrainer):
         self._seconds_before = 0.0
         self.train_loader.sampler.set_epoch(self.epoch)
         self._step = self.epoch * len(self.train_loader)
+        self.train_loader.sampler.finishing = self.args.finish > 0 and self._progress() >= 1 - self.args.finish
 
     def preprocess_batch(self, batch: dict[str, Any]) -> dict[str, Any]:
         self._step += 1
@@ -222,13 +223,18 @@ class SarTrainer(DetectionTrainer):
             batch["img"] = nn.functional.interpolate(batch["img"], (side, side), mode="bilinear")
         return batch
 
-    def optimizer_step(self) -> None:
-        progress = (self._step - 1) / (self.args.iterations or len(self.train_loader) * self._epoch_limit)
+    def _progress(self, back: int = 0) -> float:
+        """The share of the run that was done `back` batches ago, or that the clock has used up."""
+        progress = (self._step - back) / (self.args.iterations or len(self.train_loader) * self._epoch_limit)
         if self.args.time:
             clock = [self._seconds()]
             if RANK != -1:  # every process must take the same step
                 distributed.broadcast_object_list(clock, 0)
             progress = max(progress, clock[0] / (self.args.time * 3600))
+        return float(progress)
+
+    def optimizer_step(self) -> None:
+        progress = self._progress(back=1)
         warm = min(self._step / max(self.args.warmup_epochs * len(self.train_loader), 1), 1)
         if self.args.steps:
             factor = warm * stepped_factor(progress, self.args.steps)

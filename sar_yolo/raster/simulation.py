@@ -1,6 +1,7 @@
 """A simulated coastal scene, for the demo, for checking exports and for tests. Nothing in it is real radar data."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -36,12 +37,7 @@ class Simulation:
 def simulate(height: int = 900, width: int = 1400, ships: int = 12, seed: int = 0, land: float = 0.2) -> Simulation:
     """Speckled sea with up to `ships` ships, and a coast that takes about the share `land` of the east side."""
     rng = np.random.default_rng(seed)
-
-    def field(grain: int) -> np.ndarray:
-        """Smooth noise with features about `grain` pixels across."""
-        coarse = rng.standard_normal((height // grain + 2, width // grain + 2), np.float32)
-        return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
-
+    field = partial(smooth_noise, rng, (height, width))
     ashore = (np.arange(width) + 25 * field(160) + 6 * field(30) > width * (1 - land)) & (land > 0)
     reflectivity = np.where(ashore, 3 * np.exp(0.2 * field(40) + 0.2 * field(5)), np.exp(0.1 * field(300)))
 
@@ -65,6 +61,12 @@ def simulate(height: int = 900, width: int = 1400, ships: int = 12, seed: int = 
     return Simulation(
         (SEA_AMPLITUDE * reflectivity * speckle).astype(np.float32), np.array(boxes, float).reshape(-1, 4)
     )
+
+
+def smooth_noise(rng: np.random.Generator, shape: tuple[int, int], grain: float, stretch: float = 1) -> np.ndarray:
+    """Noise with features about `grain` pixels tall, and `stretch` times as wide."""
+    coarse = rng.standard_normal((int(shape[0] / grain) + 2, int(shape[1] / grain / stretch) + 2), np.float32)
+    return cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)
 
 
 def _hull(length: float, beam: float, heading: float, centre: np.ndarray) -> np.ndarray:

@@ -127,3 +127,12 @@ def test_the_shares_rise_over_the_ramp():
     shares = [np.mean([crops[i, i].pixels[0].std() > 0 and 10 not in np.median(crops[i, i].pixels, 0) for i in part])
               for part in (range(40), range(400, 440))]  # fmt: skip
     assert shares[0] < 0.3 < 0.6 < shares[1]
+
+
+def test_gentler_crops_keep_a_share_of_each_distortion():
+    crops = Crops([item((300, 400), (180, 140, 220, 150))], 128, replace(PLAIN, scale=0.4, transpose=1), 0, [1])
+    for supply, share in ((crops.gentler(), 0.35), (crops, 1)):
+        boxes = np.concatenate([supply[index, index].boxes for index in range(400)])
+        sides = (boxes[:, 2:] - boxes[:, :2])[((boxes > 0) & (boxes < 128)).all(axis=1)]
+        assert np.mean(sides[:, 1] > sides[:, 0]) == pytest.approx(share, abs=0.07)
+        assert np.sqrt(sides.prod(axis=1)).max() == pytest.approx(20 * (1 + 0.4 * share), abs=0.5)

@@ -5,7 +5,7 @@ from sar_yolo.engine.loader import EpochSampler
 
 def epoch(sampler, number, score):
     sampler.set_epoch(number)
-    keys = list(sampler)
+    keys = [key[:2] for key in sampler]
     places = torch.tensor([place for place, _ in keys])
     sampler.alarms.append((places, score(places)))
     return keys

@@ -166,3 +166,13 @@ def test_two_processes_train_as_two_gpus_would(tmp_path, tiny_yaml, voc):
     assert not set(first["crops"]) & set(second["crops"])
     assert [row["epoch"] for row in rows(tmp_path / "run")] == [1, 2]
     assert run.stdout == ""
+
+
+def test_only_the_last_share_of_a_run_gets_gentler_crops(tmp_path, tiny_yaml, voc):
+    def batches(finish):
+        model, seen = SARYOLO(tiny_yaml), []
+        model.add_callback("on_train_epoch_end", lambda trainer: seen.append(next(iter(trainer.train_loader))["img"]))
+        model.train(voc, out=tmp_path / str(finish), epochs=4, finish=finish, val=False, **QUICK)
+        return seen
+
+    assert list(map(torch.equal, batches(0), batches(0.5))) == [True, True, False, False]

@@ -25,7 +25,7 @@ class OnCpus(SarTrainer):
 
 def record(trainer):
     network = trainer.model.module
-    settings = {"gamma": trainer.train_loader.dataset.augmentation.gamma, "box": network.criterion.gains.box}
+    settings = {"gamma": trainer.train_loader.dataset.crops.augmentation.gamma, "box": network.criterion.gains.box}
     state = {
         "parameters": [parameter.data for parameter in network.parameters()],
         "settings": settings | {"activation": type(network.model[0].act).__name__},
