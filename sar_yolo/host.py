@@ -38,7 +38,7 @@ def take_one_core() -> None:
 
 
 def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks. Handing each back and faulting it in again takes a tenth of a training step."""
+    """Have glibc reuse large blocks. Handing each back and faulting it in again takes a tenth of a step or a tile."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that it allows

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from sar_yolo.inference import screen
-from sar_yolo.inference.boxes import area, centred_in, suppress, vote
+from sar_yolo.inference.boxes import area, centred_in, intersection, suppress, vote
 from sar_yolo.inference.runtime import Runtime
 from sar_yolo.inference.tiles import Tile
 from sar_yolo.raster.planes import Window
@@ -49,7 +49,7 @@ class Looker:
         again = {
             index: screen.widened(window, tile.window)
             for index, (tile, window) in enumerate(places)
-            if (found[index][:, 4] < self.conf).any() and area(np.array(window)) < SMALL_WINDOW
+            if area(np.array(window)) < SMALL_WINDOW and self._has_near_miss(found[index])
         }
         for index, boxes in zip(again, self._see(scene, list(again.values())), strict=True):
             found[index] = boxes[centred_in(boxes, np.array(places[index][1]))]
@@ -58,6 +58,12 @@ class Looker:
             Look(tile, np.concatenate([np.empty((0, COLUMNS)), *islice(sure, len(some))]), searched)
             for tile, searched, some in zip(tiles, areas, windows, strict=True)
         ]
+
+    def _has_near_miss(self, boxes: np.ndarray) -> bool:
+        """Whether a box is under the threshold, and is not just a part of one that is over it."""
+        is_sure = boxes[:, 4] >= self.conf
+        near, sure = boxes[~is_sure, None], boxes[is_sure]
+        return bool((intersection(near, sure).sum(axis=1) < area(near[:, 0]) / 2).any())
 
     def _see(self, scene: Scene, windows: Sequence[Window]) -> list[np.ndarray]:
         """The boxes in each window, in the scene's pixels."""

@@ -36,7 +36,8 @@ def scale_to_sea(
     gain = np.nan_to_num(scaling.level / np.take_along_axis(ranked, rank.astype(int), axis=-1)[..., 0])
 
     # `resize` puts its samples at cell centres, half a cell in from where the corners belong.
-    spread = cv2.resize(gain, None, fx=cell, fy=cell, interpolation=cv2.INTER_LINEAR)
-    scaled = amplitude * spread[cell // 2 + y % cell :, cell // 2 + x % cell :][:height, :width]
+    across = cv2.resize(gain, None, fx=cell, fy=1, interpolation=cv2.INTER_LINEAR)[:, cell // 2 + x % cell :][:, :width]
+    scaled = cv2.resize(across, None, fx=1, fy=cell, interpolation=cv2.INTER_LINEAR)[cell // 2 + y % cell :][:height]
+    scaled *= amplitude
     cv2.patchNaNs(scaled, 0)
     return cv2.convertScaleAbs(scaled.clip(0, 255, out=scaled))

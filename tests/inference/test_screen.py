@@ -88,3 +88,16 @@ def test_a_near_miss_in_a_small_window_gets_a_wider_look():
     values[700:709, 800:830] = 2000
     with open_scene(values, Scaling(), unit=Unit.AMPLITUDE) as scene:
         assert search(scene, Wary(), 0.5).boxes.tolist() == [[800, 700, 830, 709, 0.9, 0]]
+
+
+def test_a_weak_box_on_part_of_a_sure_ship_gets_no_wider_look():
+    class Echoing(Counting):
+        def __call__(self, images):
+            return [np.hstack([rows, rows * np.c_[[1, 1, 0.4, 1, 0.5]]]) for rows in super().__call__(images)]
+
+    values, runtimes = SEA * 90, (Echoing(), Counting())
+    values[700:709, 800:830] = 2000
+    with open_scene(values, Scaling(), unit=Unit.AMPLITUDE) as scene:
+        for runtime in runtimes:
+            assert search(scene, runtime, 0.5).boxes.tolist() == [[800, 700, 830, 709, 0.9, 0]]
+    assert runtimes[0].pixels == runtimes[1].pixels
