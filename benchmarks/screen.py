@@ -17,6 +17,7 @@ from sar_yolo.card import Scaling
 from sar_yolo.datasets.dataset import load_dataset
 from sar_yolo.datasets.pixels import load_pixels
 from sar_yolo.datasets.splits import splits_to_score
+from sar_yolo.inference.boxes import centres
 
 NEAR, WIDTH = 12, 8000
 
@@ -29,11 +30,11 @@ def laid_out(data: Path, split: str) -> tuple[np.ndarray, np.ndarray]:
         x, y = (0, bottom + 37) if x + width > WIDTH else (x, y)
         corners.append((x, y))
         x, bottom = x + width + 37, max(bottom, y + height)
-    scene, centres = np.zeros((bottom, WIDTH), np.uint8), []
+    scene, ships = np.zeros((bottom, WIDTH), np.uint8), []
     for (x, y), item in zip(corners, items, strict=True):
         scene[y : y + item.pixels.shape[0], x : x + item.pixels.shape[1]] = item.pixels
-        centres.append(item.sample.boxes.reshape(-1, 2, 2).mean(axis=1) + np.array([x, y]))
-    return scene, np.concatenate(centres)
+        ships.append(centres(item.sample.boxes) + np.array([x, y]))
+    return scene, np.concatenate(ships)
 
 
 def main() -> None:
@@ -51,8 +52,7 @@ def main() -> None:
                 source, ships = path, np.array([[float(row["x"]), float(row["y"])] for row in csv.DictReader(file)])
         results = (sar_yolo.detect(source, weights=args.weights, dense=dense).boxes for dense in (True, False))
         dense, screened = (
-            (np.linalg.norm(boxes.reshape(-1, 2, 2).mean(axis=1) - ships[:, None], axis=-1) <= NEAR).any(axis=1)
-            for boxes in results
+            (np.linalg.norm(centres(boxes) - ships[:, None], axis=-1) <= NEAR).any(axis=1) for boxes in results
         )
         counts = len(ships), dense.sum(), (dense & ~screened).sum(), (screened & ~dense).sum()
         print(f"| {path.name} | {' | '.join(map(str, counts))} |", flush=True)

@@ -14,6 +14,7 @@ import numpy as np
 
 import sar_yolo
 from sar_yolo.card import Scaling
+from sar_yolo.inference.boxes import centres
 from sar_yolo.inference.hull import window_around
 from sar_yolo.raster.scene import open_scene
 
@@ -21,14 +22,14 @@ NEAR = 12
 LENGTHS, CONTRASTS = (0, 100, 150, 200, np.inf), (0, 5, 7, 10, 20, np.inf)
 
 
-def contrasts(swath: Path, centres: np.ndarray) -> np.ndarray:
+def contrasts(swath: Path, ships: np.ndarray) -> np.ndarray:
     """Each ship's brightest amplitude, over the median around it."""
     with open_scene(swath, Scaling()) as scene:
 
         def around(centre: np.ndarray, margin: int) -> np.ndarray:
             return scene.amplitude(window_around(np.tile(centre, 2), margin, scene.shape))
 
-        return np.array([np.nanmax(around(centre, NEAR)) / np.nanmedian(around(centre, 64)) for centre in centres])
+        return np.array([np.nanmax(around(centre, NEAR)) / np.nanmedian(around(centre, 64)) for centre in ships])
 
 
 def main() -> None:
@@ -42,9 +43,9 @@ def main() -> None:
         ships = list(csv.DictReader(file))
     table = np.array([[float(ship[key] or "nan") for key in ("x", "y", "radius", "ais_length_m")] for ship in ships])
 
-    centres = sar_yolo.detect(args.swath, weights=args.weights).boxes.reshape(-1, 2, 2).mean(axis=1)
-    distances = np.linalg.norm(centres - table[:, None, :2], axis=-1)
-    found, alarms = (distances <= NEAR).any(axis=1), centres[(distances > table[:, 2:3]).all(axis=0)]
+    spots = centres(sar_yolo.detect(args.swath, weights=args.weights).boxes)
+    distances = np.linalg.norm(spots - table[:, None, :2], axis=-1)
+    found, alarms = (distances <= NEAR).any(axis=1), spots[(distances > table[:, 2:3]).all(axis=0)]
     ashore = np.count_nonzero(alarms[:, 0] >= args.land_from)
     print(f"{found.sum()} of {len(found)} found; false alarms: {len(alarms) - ashore} at sea, {ashore} on land")
     if args.chips:

@@ -1,12 +1,14 @@
 """What each threshold gives on validation data alone: F1 on held-out images, and the recall of faded Sentinel-1 ships.
 
-python benchmarks/threshold.py OPENSARSHIP SEA.tif DATA... [--weights W]
+python benchmarks/threshold.py OPENSARSHIP SEA.tif DATA... [--weights W] [--save FILE.pt]
 
 The ships are those of every scene but the test's, each in four orientations, on the empty sea in SEA.tif.
+`--save` stores the weights at half precision, with the highest threshold that finds 95% of them in both bands.
 """
 
 import argparse
 import csv
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,7 @@ from sar_yolo.raster.scene import open_scene
 TEST_SCENE = "E792"
 THRESHOLDS = np.arange(10, 60, 5) / 100
 BERTH, NEAR = 192, 12  # pixels
+RECALL = 0.95
 FADE, KNEE = 0.45, 2  # contrast above the knee is raised to this power
 
 
@@ -50,6 +53,7 @@ def main() -> None:
     parser.add_argument("sea", type=Path)
     parser.add_argument("data", type=Path, nargs="+")
     parser.add_argument("--weights")
+    parser.add_argument("--save", type=Path)
     args = parser.parse_args()
     rows = csv.DictReader((args.ships / "ships.csv").read_text().splitlines())
     chips = [args.ships / row["chip"] for row in rows if row["scene"] != TEST_SCENE]
@@ -62,6 +66,10 @@ def main() -> None:
     for threshold in THRESHOLDS:
         shares = [found.counts(threshold).f1 for found in held_out] + [(scores >= threshold).mean() for scores in faded]
         print(f"| {threshold:.2f} |", *(f"{100 * share:.1f} |" for share in shares))
+    if args.save:
+        chosen = max(step for step in THRESHOLDS if all((scores >= step).mean() >= RECALL for scores in faded))
+        model.model.card = replace(model.model.card, threshold=float(chosen))
+        model.save(args.save, half=True)
 
 
 if __name__ == "__main__":

@@ -93,11 +93,11 @@ class Detector:
     def __init__(self, options: Options) -> None:
         self.options = options
         self._runtime = load_runtime(options.weights, options.device)
-        self._conf = self._runtime.card.threshold if options.conf is None else options.conf
+        self.card = self._runtime.card
+        self._conf = self.card.threshold if options.conf is None else options.conf
         self._land = load_land(options.land_mask)
         self._aoi = None if options.aoi is None else read_polygons(options.aoi)
         self._polygons = threading.Lock()  # GEOS builds a geometry's indexes on first use, unguarded
-        self.card = self._runtime.card
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -110,7 +110,7 @@ class Detector:
         return Provenance(weights=weights.name, sha256=sha256(weights), settings=settings)
 
     def __call__(self, raster: Raster, progress: Callable[[float], None] = lambda share: None) -> Detections:
-        options, card = self.options, self._runtime.card
+        options, card = self.options, self.card
         origin = options.origin(raster, card)
         with open_scene(raster, origin.scaling, origin.band, origin.unit) as scene:
             log.info("%s: reading %s as %s", scene.plane.source, scene.plane.band, scene.unit)

@@ -15,12 +15,12 @@ log = logging.getLogger(__name__)
 
 def chosen_band(dataset: Dataset) -> str | None:
     """The band that was chosen for `dataset`, if one was, as a model stores it."""
-    for first in dataset.samples()[:1] if dataset.band is not None else ():
-        with open_dataset(first.image) as raster:
-            names = band_names(raster)
-        number = rank_bands(names, dataset.band, str(first.image))[0]
-        return portable_name(names, number) if str(dataset.band).isdecimal() else str(dataset.band)
-    return None
+    if dataset.band is None or not (samples := dataset.samples()):
+        return None
+    with open_dataset(samples[0].image) as raster:
+        names = band_names(raster)
+    number = rank_bands(names, dataset.band, str(samples[0].image))[0]
+    return portable_name(names, number) if str(dataset.band).isdecimal() else str(dataset.band)
 
 
 def on_band(dataset: Dataset, own: str | None) -> Dataset:

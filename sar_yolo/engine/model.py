@@ -16,7 +16,7 @@ from sar_yolo.api import Source, gather
 from sar_yolo.catalog import CFAR, DEFAULT_MODEL, EXPORTS, MODELS, find_model, find_source
 from sar_yolo.datasets.bands import on_band
 from sar_yolo.datasets.dataset import load_dataset
-from sar_yolo.detector import check_conf
+from sar_yolo.detector import Options, check_conf
 from sar_yolo.engine import runs
 from sar_yolo.engine.metrics import Metrics
 from sar_yolo.engine.results import OfflineResults
@@ -31,8 +31,6 @@ from sar_yolo.inference.runtime import Runtime, load_runtime
 from sar_yolo.inference.torch_runtime import fastest_runtime
 from sar_yolo.nn.checkpoint import Checkpoint, save_checkpoint
 from sar_yolo.nn.network import Network
-from sar_yolo.raster.bands import prefer
-from sar_yolo.raster.radiometry import parse_unit
 from sar_yolo.raster.scene import open_scene, read_whole
 
 Data = str | Path
@@ -151,13 +149,13 @@ class SARYOLO(Model):
     ) -> list[Results] | Iterator[Results]:
         """Ultralytics' `Results` for each raster. They hold the scaled image: for large scenes, use `detect`."""
         refuse_others(others, ("conf", "device", "band", "unit", "stream", "verbose"), "predict")
-        check_conf(conf)
+        options = Options(conf=conf, band=band, unit=unit)
         runtime, rasters = self._runtime(device), gather(source)
         card = runtime.card
 
         def run(raster: Path | np.ndarray) -> Results:
-            chosen = prefer(card.band) if band is None else band
-            with open_scene(raster, card.scaling, chosen, parse_unit(unit) if unit else None) as scene:
+            origin = options.origin(raster, card)
+            with open_scene(raster, origin.scaling, origin.band, origin.unit) as scene:
                 boxes = search(scene, runtime, card.threshold if conf is None else conf).boxes
                 picture = np.repeat(read_whole(scene)[..., None], 3, axis=2)
             name = str(raster) if isinstance(raster, Path) else "image.png"

@@ -83,7 +83,7 @@ def guess_unit(patches: Iterable[np.ndarray]) -> Unit:
             break
         if len(blocks) < FEW_BLOCKS:
             small.extend(_blocks(patch, BLOCK // 2))
-    if 0 < len(blocks) < FEW_BLOCKS:
+    if is_small := 0 < len(blocks) < FEW_BLOCKS:
         blocks = small
     if negative > 0.4 * count:  # noise removal leaves some negative power, but far less than half
         return Unit.DB
@@ -100,7 +100,10 @@ def guess_unit(patches: Iterable[np.ndarray]) -> Unit:
     low, middle, high = low[varied], middle[varied], high[varied]
     spread = np.median((high - low) / np.abs(middle))
     skew = np.median((high + low - 2 * middle) / (high - low))
-    if peak <= HIGHEST_DB and np.median(high - low) > 0.5 and (skew < -0.05 or spread < 0.15):
+    span = np.median(high - low)
+    # A small chip's skew says little. In dB its speckle spans a few units, and even a ship is not far above it.
+    is_flat = spread < 0.15 or (is_small and spread < 0.4 and 3 < span < 12 and peak < np.median(middle) + 60)
+    if peak <= HIGHEST_DB and span > 0.5 and (skew < -0.05 or is_flat):
         return Unit.DB
     # In a small chip the ship itself skews most blocks. If the calmest could be multi-look amplitude, ask for more.
     is_calm = np.quantile((high - low) / np.abs(middle), 0.1) < MULTI_LOOK_SPREAD

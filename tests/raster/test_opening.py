@@ -14,6 +14,7 @@ from support import put, scaled, write_raster
 
 from sar_yolo.errors import RasterError
 from sar_yolo.raster.sources import distinct, expand
+from sar_yolo.raster.vrt import vrt_sources
 
 PIXELS = np.random.default_rng(0).integers(0, 255, (200, 300), np.uint8)
 
@@ -228,3 +229,13 @@ def test_each_raster_is_found_once(tmp_path):
     both = [tmp_path / "SHIP.TIF", tmp_path / "deep/b [1].png"]
     assert expand(tmp_path) == both
     assert distinct([*expand(f"{tmp_path}/*"), *expand(both[1]), tmp_path / "deep/../SHIP.TIF"]) == both
+
+
+def test_the_ogc_name_of_an_epsg_code_is_no_link(tmp_path):
+    write_raster(tmp_path / "a.tif", PIXELS)
+    path, name = tmp_path / "a.vrt", "http://www.opengis.net/def/crs/EPSG/0/32629"
+    path.write_text(vrt("a.tif").replace("<VRTRasterBand", f"<SRS>{name}</SRS><VRTRasterBand"))
+    assert [source.name for source in vrt_sources(path)] == ["a.tif"]
+    path.write_text(path.read_text().replace("32629", "32629/more"))
+    with pytest.raises(RasterError, match="its CRS is a link"):
+        list(vrt_sources(path))

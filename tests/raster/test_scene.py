@@ -187,3 +187,14 @@ def test_small_chips_that_are_mostly_ship_are_amplitude(real_data):
                 units.append(scene.unit)
     assert len(units) == 50
     assert units.count(Unit.AMPLITUDE) >= 48
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+def test_small_chips_in_uncalibrated_db_are_db(real_data):
+    units = []
+    for path in (real_data / "opensarship/chips").glob("84AB_*.tif"):
+        with rasterio.open(path) as chip:
+            for amplitude in chip.read():
+                with open_scene(20 * np.log10(amplitude), Scaling()) as scene:
+                    units.append(scene.unit)
+    assert units == [Unit.DB] * 50
