@@ -67,8 +67,10 @@ def main() -> None:
         shares = [found.counts(threshold).f1 for found in held_out] + [(scores >= threshold).mean() for scores in faded]
         print(f"| {threshold:.2f} |", *(f"{100 * share:.1f} |" for share in shares))
     if args.save:
-        chosen = max(step for step in THRESHOLDS if all((scores >= step).mean() >= RECALL for scores in faded))
-        model.model.card = replace(model.model.card, threshold=float(chosen))
+        enough = [step for step in THRESHOLDS if all((scores >= step).mean() >= RECALL for scores in faded)]
+        if not enough:
+            parser.exit(1, f"No threshold finds {RECALL:.0%} of the faded ships; nothing is saved\n")
+        model.model.card = replace(model.model.card, threshold=float(enough[-1]))
         model.save(args.save, half=True)
 
 

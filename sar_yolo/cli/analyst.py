@@ -12,7 +12,7 @@ from sar_yolo.cli.console import count, fail, progress_bar, say
 from sar_yolo.cli.options import Device, Weights
 from sar_yolo.errors import RasterError
 from sar_yolo.files import unused_path, write_atomically
-from sar_yolo.host import loading_for_good
+from sar_yolo.host import keep_freed_memory, loading_for_good
 
 
 def predict(
@@ -60,6 +60,7 @@ def predict(
         from sar_yolo.output.detections import Detections, Failure
         from sar_yolo.raster.sources import distinct, expand
 
+    keep_freed_memory()  # here, since it holds for the whole process
     options = Options(
         weights=weights, conf=conf, device=device, band=band, unit=unit, pixel_size=pixel_size, land_mask=land_mask,
         aoi=aoi, dense=dense,

@@ -211,7 +211,7 @@ class SarTrainer(DetectionTrainer):
         self._seconds_before = 0.0
         self.train_loader.sampler.set_epoch(self.epoch)
         self._step = self.epoch * len(self.train_loader)
-        self.train_loader.sampler.finishing = self.args.finish > 0 and self._progress() >= 1 - self.args.finish
+        self.train_loader.sampler.finishing = self.args.finish > 0 and self._progress() + self.args.finish > 1 - 1e-9
 
     def preprocess_batch(self, batch: dict[str, Any]) -> dict[str, Any]:
         self._step += 1

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from sar_yolo.host import cpu_count, keep_freed_memory, take_one_core
+from sar_yolo.host import cpu_count, take_one_core
 from sar_yolo.inference.boxes import area, centres, intersection, suppress
 from sar_yolo.inference.looks import COLUMNS, Look, Looker, data_area
 from sar_yolo.inference.runtime import Runtime
@@ -105,7 +105,6 @@ def _look_at(scene: Scene, tiles: list[Tile], looker: Looker, dense: bool) -> It
         return
     if not tiles:
         return
-    keep_freed_memory()
     size = looker.runtime.batch
     threads = min(cpu_count(), MAX_THREADS, len(tiles))
     # A tile for each core is a fifth faster than all the cores on each tile.

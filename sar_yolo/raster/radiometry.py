@@ -102,7 +102,7 @@ def guess_unit(patches: Iterable[np.ndarray]) -> Unit:
     skew = np.median((high + low - 2 * middle) / (high - low))
     span = np.median(high - low)
     # A small chip's skew says little. In dB its speckle spans a few units, and even a ship is not far above it.
-    is_flat = spread < 0.15 or (is_small and spread < 0.4 and 3 < span < 12 and peak < np.median(middle) + 60)
+    is_flat = spread < 0.15 or (is_small and spread < 0.26 and 4 < span < 12 and peak < np.median(middle) + 50)
     if peak <= HIGHEST_DB and span > 0.5 and (skew < -0.05 or is_flat):
         return Unit.DB
     # In a small chip the ship itself skews most blocks. If the calmest could be multi-look amplitude, ask for more.

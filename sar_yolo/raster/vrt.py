@@ -16,7 +16,7 @@ NAMES_A_FILE = re.compile(
 # Other metadata of a plain VRT is only carried along. A transformer's is acted on.
 METADATA_OPENED = ("overview_file",)
 # An address inside WKT or JSON is only a citation, and GDAL reads OGC's own as the name of an EPSG code.
-REMOTE_CRS = re.compile(r"(?!http://www\.opengis\.net/def/crs/EPSG/0/\d+\Z)[^\[{]*://")
+REMOTE_CRS = re.compile(r"(?!http://www\.opengis\.net/def/crs/EPSG/0/[0-9]+\Z)[^\[{]*://")
 
 
 def is_vrt(path: Path) -> bool:

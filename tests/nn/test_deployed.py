@@ -11,7 +11,7 @@ def test_a_deployed_head_decodes_as_the_trained_one_does(head):
     torch.manual_seed(0)
     backbone = [[-1, 1, "Conv", [8, 3, 8]], [-1, 1, "Conv", [16, 3, 2]]]
     network = Network({"reg_max": 8, "backbone": backbone, "head": [[[0, 1], 1, *head]]}, Card(("a", "b"))).eval()
-    for parameter in network.parameters():
+    for parameter in (each for each in network.parameters() if each.requires_grad):
         torch.nn.init.normal_(parameter, std=0.4)
     deployed, images = Deployed(network), torch.rand(2, 1, 64, 96)
     assert isinstance(deployed.network.head, DeployedDetect)

@@ -198,3 +198,10 @@ def test_small_chips_in_uncalibrated_db_are_db(real_data):
                 with open_scene(20 * np.log10(amplitude), Scaling()) as scene:
                     units.append(scene.unit)
     assert units == [Unit.DB] * 50
+
+
+@given(st.integers(0, 10**6), st.floats(12, 60))
+def test_small_chips_of_smooth_dim_amplitude_are_not_db(seed, sea):
+    chip = sea * np.sqrt(np.random.default_rng(seed).gamma(16, 1 / 16, (96, 96)))
+    with open_scene(chip, Scaling()) as scene:
+        assert scene.unit is Unit.AMPLITUDE
