@@ -75,7 +75,7 @@ class Looker:
         found = [np.empty((0, COLUMNS)) for _ in images]
         alike = defaultdict(list)
         for index, pixels in enumerate(images):
-            if min(pixels.shape) > 1 and pixels.any():  # a single row or column cannot tell a ship from speckle
+            if pixels.any():
                 alike[pixels.shape].append(index)
         for shape, indices in alike.items():
             batch = np.divide([images[index] for index in indices], 255, dtype=np.float32)[:, None]

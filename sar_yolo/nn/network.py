@@ -105,8 +105,16 @@ class Deployed(nn.Module):
         self.eval()
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        right, bottom = ((self.multiple - images.shape[axis] % self.multiple) % self.multiple for axis in (3, 2))
+        right, bottom = (self._padding(images.shape[axis]) for axis in (3, 2))
         return self.network(nn.functional.pad(images, (0, right, 0, bottom)).to(self.precision))
+
+    def _padding(self, side: int) -> int:
+        """Up to whole cells, and to 64 pixels: training never shows a map one cell thick, and one gives false ships.
+
+        It is all arithmetic, since tracing would fix a comparison.
+        """
+        whole = side + (self.multiple - side % self.multiple) % self.multiple
+        return whole + 32 * (32 // whole) - side
 
 
 def measure(network: Network, size: int = 640) -> tuple[int, float]:

@@ -29,7 +29,7 @@ def test_no_cap_on_the_ships_in_a_tile():
     assert found((1000, 1000), ships) == ships
 
 
-@pytest.mark.parametrize("shape", [(2, 3000), (3000, 2), (40, 40), (1537, 1537)])
+@pytest.mark.parametrize("shape", [(1, 3000), (3000, 1), (40, 40), (1537, 1537)])
 def test_ships_in_the_corners_of_odd_shapes(shape):
     height, width = shape
     ships = [(0, 0, 1, 1), (width - 1, height - 1, width, height)]
