@@ -1,17 +1,20 @@
 """What each threshold gives on validation data alone: F1 on held-out images, and the recall of faded Sentinel-1 ships.
 
-python benchmarks/threshold.py OPENSARSHIP SEA.tif DATA... [--weights W] [--save FILE.pt]
+python benchmarks/threshold.py OPENSARSHIP SEA.tif DATA... [--weights W.pt...] [--save FILE.pt]
 
 The ships are those of every scene but the test's, each in four orientations, on the empty sea in SEA.tif.
+Several checkpoints, of one run or of runs that continue each other, are averaged.
 `--save` stores the weights at half precision, with the highest threshold that finds 95% of them in both bands.
 """
 
 import argparse
 import csv
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
 
 import sar_yolo
 from sar_yolo.card import Scaling
@@ -33,7 +36,7 @@ def contrast(path: Path, band: int = 1) -> np.ndarray:
     return np.nan_to_num(amplitude / np.nanmedian(amplitude), nan=1)
 
 
-def faded_scores(chips: list[np.ndarray], sea: np.ndarray, weights: str | None) -> np.ndarray:
+def faded_scores(chips: list[np.ndarray], sea: np.ndarray, weights: Path) -> np.ndarray:
     """The score of each chip's ship in each orientation."""
     berths = np.argwhere(np.ones((len(chips), 4))) * BERTH + BERTH // 2
     shape = len(chips) * BERTH, 4 * BERTH
@@ -47,20 +50,28 @@ def faded_scores(chips: list[np.ndarray], sea: np.ndarray, weights: str | None) 
     return (near * [ship.score for ship in ships]).max(axis=1)
 
 
+def averaged(checkpoints: list[str]) -> sar_yolo.SARYOLO:
+    models = [sar_yolo.SARYOLO(checkpoint) for checkpoint in checkpoints]
+    states = [model.model.state_dict() for model in models]
+    means = {name: torch.stack([state[name] for state in states]).float().mean(0) for name in states[0]}
+    models[0].model.load_state_dict(means)
+    return models[0]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("ships", type=Path)
     parser.add_argument("sea", type=Path)
     parser.add_argument("data", type=Path, nargs="+")
-    parser.add_argument("--weights")
+    parser.add_argument("--weights", nargs="+", default=["sar-yolo-n.pt"])
     parser.add_argument("--save", type=Path)
     args = parser.parse_args()
     rows = csv.DictReader((args.ships / "ships.csv").read_text().splitlines())
     chips = [args.ships / row["chip"] for row in rows if row["scene"] != TEST_SCENE]
-    faded = [
-        faded_scores([contrast(chip, band) for chip in chips], contrast(args.sea), args.weights) for band in (1, 2)
-    ]
-    model = sar_yolo.SARYOLO(args.weights or "sar-yolo-n")
+    model = averaged(args.weights)
+    with tempfile.TemporaryDirectory() as scratch:
+        model.save(mean := Path(scratch, "mean.pt"))
+        faded = [faded_scores([contrast(chip, band) for chip in chips], contrast(args.sea), mean) for band in (1, 2)]
     held_out = [model.val(data, split="val").evaluations["val"] for data in args.data]
     print("| Threshold |", *(f"F1, {data.name} |" for data in args.data), "Faded, VH | Faded, VV |")
     for threshold in THRESHOLDS:

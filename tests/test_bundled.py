@@ -42,9 +42,9 @@ def test_saryolo_predicts_what_detect_does():
 
 def test_it_has_the_figures_of_its_card_on_ssdd(real_data):
     scores = SARYOLO("sar-yolo-n.onnx").val(real_data / "ssdd", split=["test", "inshore"]).splits
-    assert scores["test"].ap50 >= 0.96
-    assert scores["test"].ap50_95 >= 0.65
-    assert scores["test_inshore"].ap50 >= 0.92
+    assert scores["test"].ap50 >= 0.975
+    assert scores["test"].ap50_95 >= 0.68
+    assert scores["test_inshore"].ap50 >= 0.94
 
 
 @pytest.mark.parametrize(
@@ -73,6 +73,12 @@ def test_the_anchorage_wherever_the_seams_fall(anchorage, shift):
 
 def test_no_ships_in_speckle_or_fill(real_data):
     assert len(detect([real_data / "rasters/s1_speckle_only.tif", np.full((50, 50), np.nan)])) == 0
+
+
+@pytest.mark.parametrize("thickness", [1, 4, 17, 32, 33])
+def test_no_ships_in_a_thin_strip_of_sea(thickness):
+    strip = simulate(64, 1000, 0, land=0).amplitude[:thickness]
+    assert len(detect([strip, strip.T, strip[:, :thickness]], unit="amplitude")) == 0
 
 
 @pytest.mark.parametrize("degrees", [0, 45, 90])
