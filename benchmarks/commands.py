@@ -20,7 +20,7 @@ from pathlib import Path
 
 HERE, BIN = Path(__file__).resolve().parent, Path(sys.executable).parent
 NEAR = 12  # pixels from a ship's centre within which it counts as found
-TRAINING_HOURS, HANDICAP = 0.02, 9  # the peer trains this many times as long
+TRAINING_HOURS, HANDICAP = 0.015, 12  # the peer trains this many times as long
 SAHI = """
 import os, numpy, torch
 from sahi import AutoDetectionModel

@@ -45,6 +45,7 @@ class OnnxRuntime:
             if (cores := cpu_count()) not in self._sessions:
                 options = onnxruntime.SessionOptions()
                 options.intra_op_num_threads = cores
+                options.enable_mem_pattern = False  # a block planned for each shape takes more memory, and no less time
                 options.log_severity_level = 4  # failures are raised, and need not be printed as well
                 options.add_session_config_entry("session.force_spinning_stop", "1")  # free the cores between tiles
                 self._sessions[cores] = onnxruntime.InferenceSession(self._model, options, ["CPUExecutionProvider"])
