@@ -10,6 +10,7 @@ import argparse
 import json
 import math
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,7 @@ from pathlib import Path
 
 HERE, BIN = Path(__file__).resolve().parent, Path(sys.executable).parent
 NEAR = 12  # pixels from a ship's centre within which it counts as found
+BRIEF = 10  # a command that takes fewer seconds is run three times, and the median counts
 TRAINING_HOURS, HANDICAP = 0.015, 12  # the peer trains this many times as long
 SAHI = """
 import os, numpy, torch
@@ -107,7 +109,6 @@ JOBS: dict[str, dict[str, tuple[Command, Command]]] = {
 }
 
 
-@cache
 def run(command: Command) -> tuple[float, float]:
     """Seconds, and peak memory in MB."""
     environment = os.environ | {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(Path.cwd())}
@@ -117,6 +118,12 @@ def run(command: Command) -> tuple[float, float]:
     if status:
         sys.exit(f"{command[:3]} failed:\n{Path('log').read_text()[-2000:]}")
     return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+@cache
+def measure(command: Command) -> tuple[float, float]:
+    first = run(command)
+    return statistics.median_low([first, run(command), run(command)]) if first[0] < BRIEF else first
 
 
 def recall(result: Path) -> str:
@@ -152,7 +159,7 @@ def main() -> None:
         for group in args.only:
             for job, commands in JOBS[group].items():
                 (result := Path("found.geojson")).unlink(missing_ok=True)
-                own, peer = map(run, commands)
+                own, peer = map(measure, commands)
                 cells = [f"{seconds:.1f} s, {megabytes:,.0f} MB" for seconds, megabytes in (own, peer)]
                 score = recall(result) if result.exists() and "yolo11n.pt" not in commands[0] else ""
                 if group == "train":

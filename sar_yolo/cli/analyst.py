@@ -54,13 +54,17 @@ def predict(
     """
     started = time.perf_counter()
     with loading_for_good():
+        import cv2
+
         from sar_yolo.batch.run import Run
         from sar_yolo.cli.targets import Targets
         from sar_yolo.detector import Options
         from sar_yolo.output.detections import Detections, Failure
         from sar_yolo.raster.sources import distinct, expand
 
-    keep_freed_memory()  # here, since it holds for the whole process
+    # Here, since these hold for the whole process. Tiles fill the cores, so OpenCV's threads would only wait for them.
+    keep_freed_memory()
+    cv2.setNumThreads(1)
     options = Options(
         weights=weights, conf=conf, device=device, band=band, unit=unit, pixel_size=pixel_size, land_mask=land_mask,
         aoi=aoi, dense=dense,

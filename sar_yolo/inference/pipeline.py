@@ -1,7 +1,7 @@
 """Searches a scene: tiles, screen, network, merging. `predict` and `val` both run this.
 
 The calling thread reads the scene once, from top to bottom, since GDAL's files belong to one thread. Others screen,
-scale and run the strip before.
+scale and run the strips before.
 """
 
 from collections import defaultdict
@@ -21,6 +21,7 @@ from sar_yolo.raster.planes import Window
 from sar_yolo.raster.scene import Scene, read_whole
 
 MAX_THREADS = 8
+AHEAD = 2  # strips that wait for the threads, which would run dry on open sea while this one reads and measures
 
 
 class Found(NamedTuple):
@@ -120,8 +121,9 @@ def _look_at(scene: Scene, tiles: list[Tile], looker: Looker, dense: bool) -> It
             strip = hold(row)
             batches = (row[start : start + size] for start in range(0, len(row), size))
             queue.append((strip, [pool.submit(looker.look, strip, batch, dense) for batch in batches]))
-            if len(queue) > 1:
+            if len(queue) > AHEAD:
                 yield oldest()
-        yield oldest()
+        while queue:
+            yield oldest()
     finally:
         pool.shutdown(cancel_futures=True)
