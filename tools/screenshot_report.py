@@ -1,6 +1,6 @@
 """Turns a report into the README's picture. Needs Chromium on PATH.
 
-python tools/screenshot_report.py demo/report.html [docs/report.png]
+python tools/screenshot_report.py demo/simulated_report.html [docs/report.png]
 """
 
 import argparse
