@@ -19,6 +19,7 @@ from sar_yolo.raster.scene import Scene
 VOTERS = 0.05  # boxes down to this score help to place a better one, whatever the threshold
 DOUBTFUL, SMALL_WINDOW = 0.55, 400**2  # a near miss has this share of the threshold; pixels
 DISPLAY_STEP = 12  # in an 8-bit image, a smaller step from a black sea is noise
+THINNEST = 64  # as `Deployed` pads, which a stored export may not
 COLUMNS = 7  # x0, y0, x1, y1, score, class, and the IoU above which a box suppresses another
 
 
@@ -79,6 +80,8 @@ class Looker:
                 alike[pixels.shape].append(index)
         for shape, indices in alike.items():
             batch = np.divide([images[index] for index in indices], 255, dtype=np.float32)[:, None]
+            if min(shape) < THINNEST:
+                batch = np.pad(batch, [(0, 0), (0, 0), *((0, max(THINNEST - side, 0)) for side in shape)])
             for index, output in zip(indices, self.runtime(batch), strict=True):
                 found[index] = self._boxes(output, shape)
         return found

@@ -21,3 +21,14 @@ def test_every_format_loads_and_finds_the_same_ships(version, name):
     assert [ship.label for ship in found] == expected["labels"] != []
     np.testing.assert_allclose(found.boxes, expected["boxes"], atol=0.05)
     np.testing.assert_allclose(found.scores, expected["scores"], atol=0.001)
+
+
+@pytest.mark.parametrize("thickness", [1, 32])
+def test_a_stored_export_finds_what_its_checkpoint_does_in_a_thin_raster(thickness):
+    strip = np.random.default_rng(0).integers(1, 256, (thickness, 200), np.uint8)
+    exported, checkpoint = (
+        detect(strip, weights=Path(__file__).with_name("format1") / name, device="cpu", conf=0)
+        for name in ("light.onnx", "light.pt")
+    )
+    assert len(checkpoint)
+    np.testing.assert_allclose(exported.scores, checkpoint.scores, rtol=0.01)
