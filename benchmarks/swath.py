@@ -48,6 +48,7 @@ def main() -> None:
     found, alarms = (distances <= NEAR).any(axis=1), spots[(distances > table[:, 2:3]).all(axis=0)]
     ashore = np.count_nonzero(alarms[:, 0] >= args.land_from)
     print(f"{found.sum()} of {len(found)} found; false alarms: {len(alarms) - ashore} at sea, {ashore} on land")
+    print(f"Other boxes inside the chips, whose neighbours have no labels: {len(spots) - len(alarms) - found.sum()}")
     if args.chips:
         chosen = found[[args.chips in ship["chip"] for ship in ships]]
         print(f"{args.chips}: {chosen.sum()} of {len(chosen)}")

@@ -66,6 +66,8 @@ def main() -> None:
     parser.add_argument("--weights", nargs="+", default=["sar-yolo-n.pt"])
     parser.add_argument("--save", type=Path)
     args = parser.parse_args()
+    if not all(name.endswith(".pt") for name in args.weights):
+        parser.error("--weights takes .pt checkpoints")
     rows = csv.DictReader((args.ships / "ships.csv").read_text().splitlines())
     chips = [args.ships / row["chip"] for row in rows if row["scene"] != TEST_SCENE]
     model = averaged(args.weights)
