@@ -10,7 +10,7 @@ import shapely
 
 from sar_yolo.inference import screen
 from sar_yolo.inference.boxes import area, centred_in, intersection, suppress, vote
-from sar_yolo.inference.runtime import Runtime
+from sar_yolo.inference.runtime import Runtime, padded_to
 from sar_yolo.inference.tiles import Tile
 from sar_yolo.raster.planes import Window
 from sar_yolo.raster.radiometry import Unit
@@ -80,8 +80,7 @@ class Looker:
                 alike[pixels.shape].append(index)
         for shape, indices in alike.items():
             batch = np.divide([images[index] for index in indices], 255, dtype=np.float32)[:, None]
-            if min(shape) < THINNEST:
-                batch = np.pad(batch, [(0, 0), (0, 0), *((0, max(THINNEST - side, 0)) for side in shape)])
+            batch = padded_to(batch, (1, 1, THINNEST, THINNEST))
             for index, output in zip(indices, self.runtime(batch), strict=True):
                 found[index] = self._boxes(output, shape)
         return found

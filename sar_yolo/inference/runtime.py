@@ -52,6 +52,12 @@ def _has_gpu() -> bool:
     return cuda_works()
 
 
+def padded_to(images: np.ndarray, least: tuple[int, ...]) -> np.ndarray:
+    """`images`, with fill at the end of each axis that is shorter than in the shape `least`."""
+    short = [max(wanted - length, 0) for wanted, length in zip(least, images.shape, strict=True)]
+    return np.pad(images, [(0, pixels) for pixels in short]) if any(short) else images
+
+
 def load_runtime(weights: str | Path | None = None, device: str | int | None = None) -> Runtime:
     path, device = find_weights(weights, device), None if device is None else str(device).lower()
     if isinstance(path, str):

@@ -10,6 +10,7 @@ import torch
 from sar_yolo.card import Card
 from sar_yolo.errors import ModelError, UsageError
 from sar_yolo.inference.cuda_feed import CudaFeed
+from sar_yolo.inference.runtime import padded_to
 from sar_yolo.nn.devices import choose_device
 
 OLDEST_TENSORRT = 11  # earlier ones choose each layer's precision themselves, and may decode boxes in FP16
@@ -59,8 +60,7 @@ class TensorRtRuntime:
         if (side := max(images.shape[2:])) > self._most[2]:
             raise ModelError(f"{self._path}: takes images of up to {self._most[2]} px a side, not {side}")
         # The network itself pads to a multiple of the profile's least side, so this changes no result.
-        if (short := np.subtract(self._least, images.shape).clip(0)).any():
-            images = np.pad(images, [(0, pixels) for pixels in short])
+        images = padded_to(images, self._least)
         outputs = [self._feed(images[start : start + self.batch]) for start in range(0, len(images), self.batch)]
         return outputs[0] if len(outputs) == 1 else np.concatenate(outputs)
 
